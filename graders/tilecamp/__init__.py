@@ -1,0 +1,1 @@
+"""tilecamp: a course on writing GPU kernels, and the grader behind it."""

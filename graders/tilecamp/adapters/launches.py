@@ -1,0 +1,33 @@
+"""What a library's launch hooks hand to whoever is recording."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, Protocol
+
+from tilecamp.clues import Clue, Site
+from tilecamp.program import Kernel, Scalar
+
+
+@dataclass(frozen=True)
+class Call:
+    """One autotune candidate of a launch. Arguments are tensors, Python values or ready Scalars."""
+
+    kernel: Kernel
+    arguments: Sequence[Any | Scalar]
+    grid: tuple[int, ...] = ()
+    options: Mapping[Any, int] = field(default_factory=dict)
+    label: str = ""
+
+
+class LaunchSink(Protocol):
+    def launch(self, calls: Sequence[Call]) -> None:
+        """Record one launch."""
+
+    def site(self) -> Site | None:
+        """The innermost line of the student's code that is running."""
+
+    def site_of(self, path: str, line: int) -> Site | None:
+        """The Site for a line of a file, or None if the file is not the student's."""
+
+    def refuse(self, reason: Clue) -> NoReturn:
+        """Fail this case, even if the answer catches the exception."""

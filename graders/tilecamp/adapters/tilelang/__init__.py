@@ -1,0 +1,1 @@
+"""What tilecamp needs from inside TileLang."""

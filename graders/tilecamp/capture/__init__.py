@@ -1,0 +1,1 @@
+"""Answer file to Program: the only place that imports student code."""

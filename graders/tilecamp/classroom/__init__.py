@@ -1,0 +1,1 @@
+"""The instructor's side: nbgrader, course folders and the demo."""

@@ -1,0 +1,1 @@
+"""Program to outputs, on the simulator or a CUDA GPU."""

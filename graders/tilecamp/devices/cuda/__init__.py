@@ -1,0 +1,1 @@
+"""Replay and timing on a CUDA GPU."""

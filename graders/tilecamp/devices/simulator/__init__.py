@@ -1,0 +1,1 @@
+"""A GPU's results and faults, worked out on the CPU."""

@@ -1,0 +1,10 @@
+"""What is asked, as data: signatures, references, cases, tolerances and points."""
+
+from tilecamp.exercises.add import NT_ADD, TL_ADD
+from tilecamp.exercises.spec import Exercise
+
+EXERCISES: dict[str, Exercise] = {exercise.id: exercise for exercise in (TL_ADD, NT_ADD)}
+
+
+def of_task(task: str) -> list[Exercise]:
+    return [exercise for exercise in EXERCISES.values() if exercise.task == task]

@@ -1,0 +1,92 @@
+"""The shape of an exercise: what is asked, on which cases, and for how many points."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from tilecamp.dtypes import Array
+from tilecamp.program import KernelLanguage
+
+LISTED = "listed"
+"""The group of a listed case, unless the exercise names another."""
+
+
+@dataclass(frozen=True)
+class Operand:
+    """A tensor whose shape is spelled with the names of a case's sizes."""
+
+    name: str
+    axes: tuple[str, ...]
+    dtype: str
+
+
+@dataclass(frozen=True)
+class Case:
+    """One call of an answer. These fields alone decide its inputs, so a case needs no secret to repeat."""
+
+    sizes: Mapping[str, int]
+    options: Mapping[str, int] = field(default_factory=dict)
+    """Keyword arguments, such as block sizes."""
+    values: str = "normal"
+    """The family that the inputs are drawn from."""
+    transposed: tuple[str, ...] = ()
+    """Inputs that are stored with their last two axes swapped."""
+    seed: int = 0
+    group: str = LISTED
+
+
+Values = Callable[[np.random.Generator, tuple[int, ...], int], Array]
+"""Makes input number `position` of a case: `(generator, shape, position)` to float64 or integers."""
+
+
+@dataclass(frozen=True)
+class Benchmark:
+    """The rows of an exercise's benchmark, and the case that earns its speed mark."""
+
+    script: str
+    rows: tuple[Case, ...]
+    peer: Callable[..., Any]
+    """PyTorch's way, written with tensor methods. It must be a module's top-level function."""
+    independent: tuple[str, ...]
+    """Output axes along which a slice of the result needs only that slice of the inputs."""
+    speed_case: Case
+    bands: tuple[tuple[float, float], ...]
+    """(ratio to PyTorch, share of the speed points), fastest first."""
+    flops: Callable[[Mapping[str, int]], int] | None = None
+    log_points: float = 2
+    speed_points: float = 3
+
+    @property
+    def log_name(self) -> str:
+        return self.script.removesuffix(".py") + ".log.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exercise:
+    id: str
+    task: str
+    file: str
+    function: str
+    language: KernelLanguage
+    inputs: tuple[Operand, ...]
+    output: Operand
+    reference: Callable[..., Array]
+    """The right result, in float64, from float64 inputs."""
+    tolerance: Callable[..., Array]
+    """`(expected, *inputs)` to the error allowed in each element."""
+    listed: tuple[Case, ...]
+    draw: Callable[[np.random.Generator, bool], Sequence[Case]] = lambda generator, full: ()
+    """`(generator, full)` to more cases. `full` adds those that are slow to simulate."""
+    groups: Mapping[str, float] = field(default_factory=lambda: {LISTED: 1})
+    """The points of each group of cases."""
+    values: Mapping[str, Values] = field(default_factory=dict)
+    """Families of values beyond the common ones in `values.py`."""
+    permits_copies: bool = True
+    """Whether PyTorch may make contiguous copies, cast and pad."""
+    benchmark: Benchmark | None = None
+
+    @property
+    def points(self) -> float:
+        return sum(self.groups.values())

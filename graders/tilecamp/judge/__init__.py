@@ -1,0 +1,1 @@
+"""Outputs to Report."""

@@ -1,0 +1,1 @@
+"""Confined child processes, and the servers that they fork from."""
