@@ -15,6 +15,8 @@ class Machine:
         self.bytes_moved = 0
         self.work = 0
         """What the interpreters have spent so far, in their own units, to hold against their limits."""
+        self.printed = 0
+        """Lines that kernels have printed."""
         self.padded: dict[Site, None] = {}
         self._padding = padding
         self._clues: dict[tuple[str, Site | None], Clue] = {}
@@ -26,6 +28,9 @@ class Machine:
     def notice(self, seen: Clue) -> None:
         """Keep a Clue, unless the same thing was already seen at that line."""
         self._clues.setdefault((seen.key, seen.site), seen)
+
+    def has_noticed(self, key: str) -> bool:
+        return any(seen == key for seen, _ in self._clues)
 
     def pad_value(self, site: Site | None) -> float:
         """The value for a floating-point read past an edge that the GPU would fill with zero."""

@@ -10,15 +10,73 @@ from tilecamp.program import View
 
 NOBODY = -1
 """In a Ledger: no block has touched this element."""
+COMBINE: dict[str, np.ufunc] = {"add": np.add, "max": np.fmax, "min": np.fmin, "or": np.bitwise_or}
+MANY_TURNS = 64
+WRITE_WRITE, READ_WRITE, WITH_ATOMIC = "race_blocks", "race_blocks_read_write", "race_blocks_atomic"
+
+Where = Array | slice
+
+
+def as_run(offsets: Array) -> Where:
+    """The same offsets as a slice if they are consecutive, which makes every use of them far cheaper."""
+    if offsets.size == 0:
+        return offsets
+    first, last = int(offsets[0]), int(offsets[-1])
+    if last - first + 1 == offsets.size and (offsets.size < 3 or (offsets[1:] > offsets[:-1]).all()):
+        return slice(first, last + 1)
+    return offsets.astype(np.intp, copy=False)
+
+
+def apply_in_order(elements: Array, offsets: Array, values: Array, operation: str) -> Array:
+    """Combine values into elements one after another, rounding each time. Returns what each one found."""
+    combine = COMBINE[operation]
+    order = np.argsort(offsets, kind="stable")
+    starts = np.flatnonzero(np.diff(offsets[order], prepend=-1))
+    counts = np.diff(starts, append=offsets.size)
+    found = np.empty(offsets.size, elements.dtype)
+    crowded = counts > MANY_TURNS
+    for start, count in zip(starts[crowded], counts[crowded], strict=True):
+        lanes = order[start : start + count]
+        offset = offsets[lanes[0]]
+        running = combine.accumulate(np.append(elements[offset], values[lanes]), dtype=elements.dtype)
+        found[lanes], elements[offset] = running[:-1], running[-1]
+    starts, counts = starts[~crowded], counts[~crowded]
+    while starts.size:
+        lanes = order[starts]
+        found[lanes] = elements[offsets[lanes]]
+        elements[offsets[lanes]] = combine(found[lanes], values[lanes])
+        starts, counts = starts[counts > 1] + 1, counts[counts > 1] - 1
+    return found
+
+
+class Visitors:
+    """For each element, the lowest and the highest of the blocks that did something to it."""
+
+    def __init__(self, size: int) -> None:
+        self.lowest = np.full(size, np.iinfo(np.int32).max, np.int32)
+        self.highest = np.full(size, NOBODY, np.int32)
+
+    def add(self, where: Where, blocks: Array) -> None:
+        for ends, pick in ((self.lowest, np.minimum), (self.highest, np.maximum)):
+            if isinstance(where, slice):
+                pick(ends[where], blocks, out=ends[where])
+            else:
+                pick.at(ends, where, blocks)
+
+    def other_than(self, where: Where, blocks: Array) -> Array:
+        """For each offset, a visitor that is not its own block, or NOBODY."""
+        lowest, highest = self.lowest[where], self.highest[where]
+        return np.where(highest != blocks, highest, np.where(lowest != blocks, lowest, NOBODY))
 
 
 class Ledger:
-    """For each element of a storage, a block that changed it and the lowest and highest that read it."""
+    """Who has touched each element of a storage in this launch. Each part is made when first needed."""
 
-    def __init__(self, size: int) -> None:
-        self.writer = np.full(size, NOBODY, np.int32)
-        self.first_reader = np.full(size, np.iinfo(np.int32).max, np.int32)
-        self.last_reader = np.full(size, NOBODY, np.int32)
+    def __init__(self) -> None:
+        self.writer: Array | None = None
+        self.readers: Visitors | None = None
+        self.updaters: Visitors | None = None
+        """Those that used an atomic."""
 
 
 class GlobalTensor:
@@ -27,14 +85,16 @@ class GlobalTensor:
     `blocks` holds the number of the block behind each offset. Blocks may run in any order.
     """
 
-    def __init__(self, traffic: "Traffic", name: str, view: View) -> None:
+    def __init__(self, traffic: "Traffic", name: str, view: View, read_only: bool = False) -> None:
         self.name = name
         self.view = view
         self.storage = traffic.machine.storages[view.storage]
         self.elements = self.storage.elements(view.dtype)
         self.marks = self.storage.marks(view.dtype)
+        self._read_only = read_only
         self._traffic = traffic
         self._machine = traffic.machine
+        self._ledger = traffic.ledgers.setdefault((view.storage, self.elements.itemsize), Ledger())
 
     def element(self, offset: int) -> str:
         return element_name(self.name, self.view, int(offset))
@@ -43,57 +103,94 @@ class GlobalTensor:
         """Return the values, and a mask of those that nothing has written, or None if all are written."""
         self._machine.bytes_moved += offsets.size * self.elements.itemsize
         if self.storage.is_input:
-            return self.elements[offsets], None
-        ledger = self._ledger()
-        writer = ledger.writer[offsets]
-        self._race(
-            "race_blocks_read_write", (writer != NOBODY) & (writer != blocks), offsets, blocks, writer, site
-        )
-        np.minimum.at(ledger.first_reader, offsets, blocks.astype(np.int32))
-        np.maximum.at(ledger.last_reader, offsets, blocks.astype(np.int32))
-        unwritten = self.marks[offsets] == 0
-        return self.elements[offsets], unwritten if unwritten.any() else None
+            return self.elements.take(offsets), None
+        where, ledger = as_run(offsets), self._ledger
+        if not self._read_only:
+            blocks = blocks.astype(np.int32, copy=False)
+            if ledger.writer is not None:
+                self._race(READ_WRITE, offsets, blocks, ledger.writer[where], site)
+            if ledger.updaters is not None:
+                self._race(READ_WRITE, offsets, blocks, ledger.updaters.other_than(where, blocks), site)
+            ledger.readers = ledger.readers or Visitors(self.elements.size)
+            ledger.readers.add(where, blocks)
+        unwritten = self.marks[where] != -1
+        return np.array(self.elements[where]), unwritten if unwritten.any() else None
 
     def store(self, offsets: Array, values: Array, blocks: Array, site: Site | None) -> None:
         """Write values of the tensor's own dtype. Blocks that write equal values do not race."""
+        self.write(offsets, values, blocks, site)
+
+    def write(
+        self, offsets: Array, values: Array, blocks: Array, site: Site | None
+    ) -> tuple[Array, Array | None]:
+        """Store, and return which values were new, and which were overwritten within this very store.
+
+        The second is None if no two offsets can be equal.
+        """
         self._machine.bytes_moved += offsets.size * self.elements.itemsize
-        changes = bits(self.elements[offsets]) != bits(values)
-        self.elements[offsets] = values
-        self.marks[offsets] = -1
+        where, ledger = as_run(offsets), self._ledger
+        stored, given = bits(self.elements), bits(values)
+        changes = (stored[where] != given) | (self.marks[where] == 0)
+        stored[where] = given
+        self.marks[where] = -1
+        self.storage.last_write = site
+        lost = None if isinstance(where, slice) else stored[where] != given
+        if self.storage.is_input:
+            self._input_changed(changes, offsets, blocks, site)
+            return changes, lost
+        if ledger.writer is None:
+            ledger.writer = np.full(self.elements.size, NOBODY, np.int32)
+        else:
+            self._race(WRITE_WRITE, offsets, blocks, ledger.writer[where], site, changes)
+        ledger.writer[where] = blocks
+        if lost is not None and lost.any():
+            self._race(WRITE_WRITE, offsets, blocks, ledger.writer[where], site, lost)
+        if ledger.updaters is not None:
+            self._race(WITH_ATOMIC, offsets, blocks, ledger.updaters.other_than(where, blocks), site)
+        if ledger.readers is not None:
+            self._race(READ_WRITE, offsets, ledger.readers.other_than(where, blocks), blocks, site, changes)
+        return changes, lost
+
+    def atomic(
+        self, offsets: Array, values: Array, blocks: Array, site: Site | None, operation: str
+    ) -> Array:
+        """Apply "add", "max", "min" or "or" in the order given, and return the values found.
+
+        Atomics race only with other blocks' plain accesses. An element that was never written stays so.
+        """
+        self._machine.bytes_moved += 2 * offsets.size * self.elements.itemsize
+        where, ledger, blocks = as_run(offsets), self._ledger, blocks.astype(np.int32, copy=False)
+        unwritten = offsets[self.marks[where] == 0]
+        poison = self.elements[unwritten]
+        found = apply_in_order(self.elements, offsets, values, operation)
+        self.elements[unwritten] = poison
         self.storage.last_write = site
         if self.storage.is_input:
-            if changes.any():
-                at = int(changes.argmax())
-                block = self._traffic.block_name(blocks[at])
-                self._machine.notice(
-                    clue("input_changed", site, element=self.element(offsets[at]), block=block)
-                )
-            return
-        ledger = self._ledger()
-        earlier = ledger.writer[offsets]
-        self._race(
-            "race_blocks", changes & (earlier != NOBODY) & (earlier != blocks), offsets, blocks, earlier, site
-        )
-        ledger.writer[offsets] = blocks
-        winner = ledger.writer[offsets]
-        lost = (bits(self.elements[offsets]) != bits(values)) & (winner != blocks)
-        self._race("race_blocks", lost, offsets, blocks, winner, site)
-        first, last = ledger.first_reader[offsets], ledger.last_reader[offsets]
-        reader = np.where(first != blocks, first, last)
-        read_by_other = changes & (last != NOBODY) & (reader != blocks)
-        self._race("race_blocks_read_write", read_by_other, offsets, reader, blocks, site)
+            self._input_changed(bits(self.elements[where]) != bits(found), offsets, blocks, site)
+            return found
+        if ledger.writer is not None:
+            self._race(WITH_ATOMIC, offsets, ledger.writer[where], blocks, site)
+        if ledger.readers is not None:
+            self._race(READ_WRITE, offsets, ledger.readers.other_than(where, blocks), blocks, site)
+        ledger.updaters = ledger.updaters or Visitors(self.elements.size)
+        ledger.updaters.add(where, blocks)
+        return found
 
-    def _ledger(self) -> Ledger:
-        key = (self.view.storage, self.elements.itemsize)
-        if key not in self._traffic.ledgers:
-            self._traffic.ledgers[key] = Ledger(self.elements.size)
-        return self._traffic.ledgers[key]
+    def _input_changed(self, changes: Array, offsets: Array, blocks: Array, site: Site | None) -> None:
+        if changes.any():
+            at = int(changes.argmax())
+            block = self._traffic.block_name(blocks[at])
+            self._machine.notice(clue("input_changed", site, element=self.element(offsets[at]), block=block))
 
     def _race(
-        self, key: str, where: Array, offsets: Array, one: Array, other: Array, site: Site | None
+        self, key: str, offsets: Array, one: Array, other: Array, site: Site | None, only: Array | None = None
     ) -> None:
-        if where.any():
-            at = int(where.argmax())
+        """Report the first offset at which `one` and `other` are two different blocks."""
+        clash = (one != other) & (one != NOBODY) & (other != NOBODY)
+        if only is not None:
+            clash &= only
+        if clash.any():
+            at = int(clash.argmax())
             name = self._traffic.block_name
             self._machine.notice(
                 clue(key, site, element=self.element(offsets[at]), block=name(one[at]), other=name(other[at]))
@@ -108,8 +205,14 @@ class Traffic:
         self.grid = grid
         self.ledgers: dict[tuple[int, int], Ledger] = {}
 
-    def tensor(self, name: str, view: View) -> GlobalTensor:
-        return GlobalTensor(self, name, view)
+    def tensor(self, name: str, view: View, read_only: bool = False) -> GlobalTensor:
+        """`read_only` promises that the launch never writes to the view's storage, which saves the watch."""
+        return GlobalTensor(self, name, view, read_only)
+
+    def largest_tile(self) -> int:
+        """The most elements of one storage that a block was the last to store."""
+        writers = [ledger.writer for ledger in self.ledgers.values() if ledger.writer is not None]
+        return max((int(np.bincount(writer + 1)[1:].max(initial=0)) for writer in writers), default=0)
 
     def block_name(self, number: int) -> str:
         index = [int(axis) for axis in np.unravel_index(int(number), self.grid, order="F")]

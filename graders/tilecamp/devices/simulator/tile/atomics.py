@@ -1,0 +1,64 @@
+"""Atomic updates of global and shared memory. They are applied in the order of the lanes."""
+
+from tilecamp.adapters.tilelang.syntax import Call, Expression, Region
+from tilecamp.devices.simulator.tile.batch import Batch
+from tilecamp.devices.simulator.tile.expressions import Address, compiler_guards, evaluate, literal, operation
+from tilecamp.devices.simulator.tile.tiles import address, as_region, long_extents, over, paired_extents
+from tilecamp.devices.simulator.tile.values import Value
+
+ELEMENT_ATOMICS = {
+    f"atomic_{combine}{returning}_elem_op": combine
+    for combine in ("add", "max", "min", "or")
+    for returning in ("", "_ret")
+}
+TILE_ATOMICS = {f"tileop.atomic{combine}": combine for combine in ("add", "max", "min")}
+VECTOR_WIDTHS = {"atomic_addx2_elem_op": 2, "atomic_addx4_elem_op": 4}
+RELAXED = 0
+
+
+def _target(batch: Batch, pointer: Expression) -> Region:
+    if not isinstance(pointer, Region) or pointer.buffer.memory.scope not in ("global", "shared"):
+        batch.refuse("an atomic on something other than global or shared memory")
+    return pointer
+
+
+@operation(*ELEMENT_ATOMICS)
+def atomic(batch: Batch, call: Call, pointer: Expression, x: Expression, *order: Expression) -> Value:
+    if "_ret" in call.operation and order and literal(batch, order[0]) != RELAXED:
+        batch.refuse("an atomic that orders memory between blocks")
+    target = _target(batch, pointer)
+    value = evaluate(batch, x)
+    return Address.of(batch, target.buffer, target.starts).atomic(value, ELEMENT_ATOMICS[call.operation])
+
+
+def _further(batch: Batch, pointer: Region, distance: int) -> Address:
+    indices = [evaluate(batch, start) for start in pointer.starts]
+    indices[-1] = Value(indices[-1].data + distance, indices[-1].taint)
+    guarded = [compiler_guards(batch, pointer.buffer, start) for start in pointer.starts]
+    return Address(batch, pointer.buffer, indices, guarded)
+
+
+@operation(*VECTOR_WIDTHS)
+def vector_atomic(batch: Batch, call: Call, pointer: Expression, source: Expression) -> None:
+    if not isinstance(source, Region):
+        batch.refuse(f"T.{call.operation}")
+    for distance in range(VECTOR_WIDTHS[call.operation]):
+        value = _further(batch, source, distance).load()
+        _further(batch, _target(batch, pointer), distance).atomic(value, "add")
+
+
+@operation(*TILE_ATOMICS)
+def tile_atomic(batch: Batch, call: Call, source: Expression, b: Expression) -> None:
+    target = _target(batch, as_region(batch, b))
+    extents = paired_extents(batch, source, target) if isinstance(source, Region) else long_extents(target)
+    with over(batch, call, extents) as positions:
+        if positions is not None:
+            destination = address(batch, target, positions)
+            with batch.changed(mask=destination.mask):
+                is_tile = isinstance(source, Region)
+                value = (
+                    address(batch, as_region(batch, source), positions).load()
+                    if is_tile
+                    else evaluate(batch, source)
+                )
+            destination.atomic(value, TILE_ATOMICS[call.operation])

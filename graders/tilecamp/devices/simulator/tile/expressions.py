@@ -1,0 +1,220 @@
+"""Evaluating expressions, and the table through which every operation is found."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tilecamp.adapters.tilelang.syntax import Buffer, Call, Constant, Expression, Load, Variable
+from tilecamp.clues import Stop
+from tilecamp.devices.simulator.tile.batch import Batch
+from tilecamp.devices.simulator.tile.values import (
+    UNIT,
+    Mask,
+    Taint,
+    Value,
+    at,
+    both,
+    choose,
+    convert,
+    first_lane,
+    merge,
+    restrict,
+    uniform,
+)
+from tilecamp.dtypes import Array, is_float
+
+Operation = Callable[..., Value | None]
+"""`(batch, call, *arguments)`, where the arguments are expressions that it evaluates as it needs."""
+Implementation = TypeVar("Implementation", bound=Operation)
+
+OPERATIONS: dict[str, Operation] = {}
+NOTHING = Value(np.zeros(UNIT, np.int32))
+
+
+def operation(*names: str) -> Callable[[Implementation], Implementation]:
+    def register(function: Implementation) -> Implementation:
+        OPERATIONS.update(dict.fromkeys(names, function))
+        return function
+
+    return register
+
+
+def evaluate(batch: Batch, expression: Expression) -> Value:
+    return _EVALUATORS[type(expression)](batch, expression)
+
+
+def certain(batch: Batch, expression: Expression) -> Array:
+    """Evaluate something that steers the kernel, and so must not come from unwritten memory."""
+    value = evaluate(batch, expression)
+    batch.require_written(value.taint, batch.mask)
+    return value.data
+
+
+def literal(batch: Batch, expression: Expression) -> Any:
+    if not isinstance(expression, Constant):
+        batch.refuse("a variable in place of a constant")
+    return expression.value
+
+
+def _constant(batch: Batch, constant: Constant) -> Value:
+    known = batch.run.constants
+    if constant not in known:
+        if isinstance(constant.value, str):
+            batch.refuse(repr(constant.value))
+        known[constant] = Value(uniform(constant.value, constant.dtype))
+    return known[constant]
+
+
+def _variable(batch: Batch, variable: Variable) -> Value:
+    if variable not in batch.variables:
+        batch.refuse(f"{variable.name}, which has no value here")
+    return batch.variables[variable]
+
+
+def _call(batch: Batch, call: Call) -> Value:
+    return OPERATIONS[call.operation](batch, call, *call.arguments) or NOTHING
+
+
+def _load(batch: Batch, node: Load) -> Value:
+    return Address.of(batch, node.buffer, node.indices).load()
+
+
+class _Evaluators(dict[type, Callable[[Batch, Any], Value]]):
+    def __missing__(self, kind: type) -> Callable[[Batch, Any], Value]:
+        return lambda batch, node: batch.refuse(f"{node.buffer.name}[...] as a value")
+
+
+_EVALUATORS = _Evaluators({Constant: _constant, Variable: _variable, Call: _call, Load: _load})
+
+
+class Address:
+    """The element of a buffer that each lane names, checked against the buffer's shape.
+
+    `guarded` says for each axis whether the compiler tests its index. A guarded read past an edge gives
+    the buffer's safe value, and a guarded write there does nothing.
+    """
+
+    def __init__(
+        self, batch: Batch, buffer: Buffer, indices: Sequence[Value], guarded: Sequence[bool]
+    ) -> None:
+        self.batch = batch
+        self.buffer = buffer
+        if buffer.memory not in batch.banks:
+            batch.refuse(f"{buffer.name}[...] outside its T.Kernel")
+        self.bank = batch.banks[buffer.memory]
+        self.taint: Taint = restrict(merge(*(index.taint for index in indices)), batch.mask)
+        self.inside: Mask = None
+        self.offsets = NOTHING.data
+        geometry = batch.run.geometries[buffer]
+        unguarded: Mask = None
+        for index, length, stride, guard in zip(
+            indices, geometry.shape, geometry.strides, guarded, strict=True
+        ):
+            position = index.data if index.data.dtype.itemsize >= 4 else index.data.astype(np.int32)
+            if position.dtype.kind == "u":
+                position = position.astype(np.int64)
+            if position.min() < 0 or position.max() >= length:
+                within = (position >= 0) & (position < length)
+                position = position.clip(0, max(length - 1, 0))
+                if guard:
+                    self.inside = both(self.inside, within)
+                else:
+                    unguarded = both(unguarded, within)
+            term = position if stride == 1 else position * stride
+            self.offsets = term if self.offsets is NOTHING.data else self.offsets + term
+        self.mask = both(batch.mask, self.inside)
+        if unguarded is not None:
+            self._refuse_strays(~unguarded, indices)
+
+    @classmethod
+    def of(cls, batch: Batch, buffer: Buffer, indices: Sequence[Expression]) -> "Address":
+        guarded = [compiler_guards(batch, buffer, index) for index in indices]
+        return cls(batch, buffer, [evaluate(batch, index) for index in indices], guarded)
+
+    def load(self) -> Value:
+        if self.mask is not None and not self.mask.any():
+            value = Value(uniform(0, self.buffer.dtype))
+        else:
+            value = self.bank.load(self.buffer, self.offsets, self.mask)
+        if self.inside is not None and self.batch.active(~self.inside).any():
+            value = choose(self.inside, value, self._padding())
+        return value if self.taint is None else Value(value.data, merge(value.taint, self.taint))
+
+    def store(self, value: Value) -> None:
+        self.batch.require_written(self.taint, None)
+        if self.mask is None or self.mask.any():
+            self.bank.store(self.buffer, self.offsets, self._converted(value), self.mask)
+
+    def atomic(self, value: Value, combine: str) -> Value:
+        self.batch.require_written(self.taint, None)
+        if self.mask is not None and not self.mask.any():
+            return Value(uniform(0, self.buffer.dtype))
+        return self.bank.atomic(self.buffer, self.offsets, self._converted(value), self.mask, combine)
+
+    def _converted(self, value: Value) -> Value:
+        return rounded(self.batch, "Cast", value.data, self.buffer.dtype, [value])
+
+    def _padding(self) -> Value:
+        dtype, safe_value = self.buffer.dtype, self.buffer.memory.safe_value
+        if safe_value is not None:
+            return Value(convert(evaluate(self.batch, safe_value).data, dtype))
+        return Value(uniform(self.batch.machine.pad_value(self.batch.site) if is_float(dtype) else 0, dtype))
+
+    def _refuse_strays(self, outside: Array, indices: Sequence[Value]) -> None:
+        strays = outside if self.mask is None else outside & self.mask
+        if strays.any():
+            self.batch.require_written(self.taint, strays)
+            lane = first_lane(strays)
+            element = f"{self.buffer.name}[{', '.join(str(at(index.data, lane)) for index in indices)}]"
+            shape = list(self.batch.run.geometries[self.buffer].shape)
+            key = "global_out_of_range" if self.buffer.memory.scope == "global" else "on_chip_out_of_range"
+            raise Stop(self.batch.clue(key, lane, element=element, shape=shape))
+
+
+def compiler_guards(batch: Batch, buffer: Buffer, index: Expression) -> bool:
+    return buffer.memory.scope == "global" and batch.run.options.guards and not isinstance(index, Constant)
+
+
+def rounded(batch: Batch, name: str, exact: Array, dtype: str, operands: Sequence[Value]) -> Value:
+    """Finish an operation on each lane: round it, pass on the taint, and note the first NaN or overflow."""
+    result = Value(convert(exact, dtype), merge(*(operand.taint for operand in operands)))
+    if batch.run.float_trouble:
+        if is_float(dtype):
+            note_trouble(batch, name, result, [operand.data for operand in operands])
+        batch.run.float_trouble = False
+    return result
+
+
+def note_trouble(batch: Batch, name: str, result: Value, operands: Sequence[Array]) -> None:
+    """Note a NaN that came from numbers, or an infinity that came from finite ones."""
+    for key, fault, excuse in (
+        ("first_nan", np.isnan, np.isnan),
+        ("first_overflow", np.isinf, lambda data: ~np.isfinite(data)),
+    ):
+        if batch.machine.has_noticed(key):
+            continue
+        fresh = batch.active(fault(result.data))
+        for operand in operands:
+            fresh = fresh & ~excuse(operand)
+        if result.taint is not None:
+            fresh = fresh & (result.taint == 0)
+        if fresh.any():
+            lane = first_lane(fresh)
+            shown = _spell(name, [f"{float(at(operand, lane)):.6g}" for operand in operands], result.data)
+            batch.machine.notice(batch.clue(key, lane, operation=shown, dtype=result.data.dtype.name))
+
+
+def _spell(name: str, operands: list[str], result: Array) -> str:
+    symbols = {"Add": " + ", "Sub": " - ", "Mul": " * ", "Div": " / "}
+    if name in symbols:
+        return symbols[name].join(operands)
+    if name.startswith("tileop."):
+        return public_name(name)
+    return f"{public_name(result.dtype.name if name == 'Cast' else name)}({', '.join(operands)})"
+
+
+def public_name(name: str) -> str:
+    if name.startswith("extern."):
+        return f"T.call_extern({name.removeprefix('extern.')!r})"
+    return f"T.{name.removeprefix('tileop.')}"

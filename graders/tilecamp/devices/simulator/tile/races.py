@@ -1,0 +1,236 @@
+"""Races inside one block. `traffic.py` finds those between blocks.
+
+Accesses are logged, and compared at two moments. When a T.Parallel ends, its iterations must have kept
+to themselves. At a barrier, so must the warps, in the memory for which the compiler adds no barriers.
+"""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from tilecamp.clues import Site
+from tilecamp.devices.simulator.tile.values import UNIT, WARP, Mask, along, gather, joint_shape
+from tilecamp.dtypes import Array
+
+ALL = -1
+EVERY_THREAD = np.full(UNIT, ALL, np.int32)
+"""The agent of an access that all threads make alike."""
+NOBODY = -2
+LOG_LANES = 1 << 22
+"""A log that outgrows this is compared and emptied early."""
+ENTRY_LANES = 64
+"""What an entry counts for, besides its lanes."""
+
+
+class Kind(IntEnum):
+    READ = 0
+    WRITE = 1
+    ATOMIC = 2
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    kind: Kind
+    offsets: Array
+    agents: Array
+    mask: Mask
+    changed: Mask
+    """The lanes of a write that gave an element a new value."""
+    site: Site | None
+    describe: Callable[[int], str]
+
+
+class Race(NamedTuple):
+    key: str
+    site: Site | None
+    block: int
+    """Its position in the batch."""
+    element: str
+    one: str
+    other: str
+
+
+class Place(NamedTuple):
+    """The memory that a log is about."""
+
+    scope: str
+    identity: Hashable
+
+
+class Log:
+    def __init__(self) -> None:
+        self.accesses: list[Access] = []
+        self.lanes = 0
+
+    def add(self, access: Access) -> None:
+        self.accesses.append(access)
+        self.lanes += ENTRY_LANES + max(
+            access.offsets.size, 0 if access.changed is None else access.changed.size
+        )
+
+
+class RaceWatch:
+    def __init__(self, threads: int, barriers: bool, report: Callable[[Race], None]) -> None:
+        self._threads = threads
+        self._barriers = barriers
+        self._report = report
+        self._step: dict[Place, Log] = {}
+        self._since_barrier: dict[Place, Log] = {}
+
+    def record(self, place: Place, access: Access, in_parallel: bool) -> None:
+        log = self._step.get(place) or self._step.setdefault(place, Log())
+        log.add(access)
+        if log.lanes > LOG_LANES:
+            self._settle(place, in_parallel)
+
+    def end_step(self, in_parallel: bool, scope: str | None = None, threads: range | None = None) -> None:
+        """A T.Parallel that `threads` ran is over, or a statement outside any. `scope` picks a memory."""
+        if not self._step:
+            return
+        places = [place for place in self._step if scope in (None, place.scope)]
+        # The compiler's barriers for shared memory order global accesses too, wherever they fall.
+        fenced = self._barriers and any(place.scope == "shared" for place in places)
+        if fenced:
+            self.barrier()
+        for place in places:
+            self._settle(place, in_parallel, threads)
+        if fenced:
+            self.barrier()
+
+    def barrier(self) -> None:
+        for log in self._since_barrier.values():
+            self._compare(log, by_warp=True)
+        self._since_barrier.clear()
+
+    def _settle(self, place: Place, in_parallel: bool, threads: range | None = None) -> None:
+        log = self._step.pop(place)
+        unordered = place.scope == "global" or (place.scope == "shared" and not self._barriers)
+        if in_parallel or not unordered:
+            self._compare(log, by_warp=not in_parallel)
+        if unordered and self._threads > WARP:
+            lasting = self._since_barrier.setdefault(place, Log())
+            for access in log.accesses:
+                if in_parallel and access.agents is not EVERY_THREAD:
+                    # Loops of one shape give an iteration to the same thread, so any fixed rule will do.
+                    team = threads or range(self._threads)
+                    access = replace(access, agents=team.start + access.agents % len(team))
+                lasting.add(access)
+            if lasting.lanes > LOG_LANES:
+                self._compare(self._since_barrier.pop(place), by_warp=True)
+
+    def _compare(self, log: Log, by_warp: bool) -> None:
+        accesses = log.accesses
+        if len(accesses) < 2 or (by_warp and self._threads <= WARP):
+            return
+        kinds = {access.kind for access in accesses}
+        if kinds in ({Kind.READ}, {Kind.ATOMIC}) or _one_agent_each(accesses):
+            return
+        race = _find_race(accesses, by_warp)
+        if race is not None:
+            self._report(race)
+
+
+def _one_agent_each(accesses: list[Access]) -> bool:
+    """A quick test that clears most logs: no written element is touched by two agents."""
+    touched = []
+    for access in accesses:
+        mask = access.mask
+        if mask is not None and access.offsets.shape[0] == 1:
+            mask = mask.any(axis=0, keepdims=True)
+        shape = joint_shape(access.offsets, access.agents, mask)
+        offsets, agents = gather(access.offsets, shape, mask), gather(access.agents, shape, mask)
+        if access.kind != Kind.READ and access.agents is EVERY_THREAD:
+            return False
+        touched.append((access.kind, offsets, agents))
+    offsets = np.concatenate([each for _, each, _ in touched])
+    agents = np.concatenate([each for _, _, each in touched])
+    if offsets.size == 0:
+        return True
+    offsets -= offsets.min()
+    writes = np.repeat([kind != Kind.READ for kind, _, _ in touched], [each.size for _, each, _ in touched])
+    owners = np.full(int(offsets.max()) + 1, NOBODY, np.int32)
+    owners[offsets[writes]] = agents[writes]
+    found = owners[offsets]
+    return bool(((found == agents) | (found == NOBODY)).all())
+
+
+class Touches(NamedTuple):
+    """Every lane of a log, sorted by block, then by element, then by time."""
+
+    block: Array
+    offset: Array
+    entry: Array
+    agent: Array
+    changed: Array
+
+
+def _touches(accesses: list[Access]) -> Touches:
+    arrays = [array for each in accesses for array in (each.offsets, each.mask, each.changed)]
+    blocks = along(0, np.arange(joint_shape(*arrays)[0], dtype=np.int32))
+    rows = []
+    for number, access in enumerate(accesses):
+        changed = np.full(UNIT, access.kind != Kind.READ) if access.changed is None else access.changed
+        columns = (blocks, access.offsets, np.full(UNIT, number, np.int32), access.agents, changed)
+        shape = joint_shape(*columns, access.mask)
+        rows.append([gather(column, shape, access.mask) for column in columns])
+    merged = [np.concatenate(column) for column in zip(*rows, strict=True)]
+    order = np.argsort((merged[0].astype(np.int64) << 32) + merged[1], kind="stable")
+    return Touches(*(column[order] for column in merged))
+
+
+def _find_race(accesses: list[Access], by_warp: bool) -> Race | None:
+    """Compare each access with the changes to its element that come just before and just after it."""
+    touches = _touches(accesses)
+    count = touches.entry.size
+    position = np.arange(count)
+    kind = np.array([access.kind for access in accesses], np.int8)[touches.entry]
+    element = np.cumsum(
+        (np.diff(touches.offset, prepend=-1) != 0) | (np.diff(touches.block, prepend=-1) != 0)
+    )
+    group = touches.agent // WARP if by_warp else touches.agent
+    everyone = touches.agent == ALL
+
+    def rivals(other: Array) -> Array:
+        return (
+            touches.changed[other]
+            & (element[other] == element)
+            & (touches.entry[other] != touches.entry)
+            & ((group[other] != group) | everyone)
+            & ((kind[other] != Kind.ATOMIC) | (kind != Kind.ATOMIC))
+        )
+
+    ahead = np.minimum.accumulate(np.where(touches.changed, position, count - 1)[::-1])[::-1]
+    after = np.append(ahead[1:], count - 1)[:count]
+    overtaken = rivals(after) & ~(
+        everyone & everyone[after] & (kind == Kind.WRITE) & (kind[after] == Kind.WRITE)
+    )
+    before = np.maximum.accumulate(np.where(touches.changed, position, 0))
+    early = rivals(before) & (kind == Kind.READ) & ~(everyone[before] & (kind[before] == Kind.WRITE))
+    if early.any():
+        # Whoever wrote the element itself is sure to read that value back.
+        pair = (element << 32) + group
+        early &= ~np.isin(pair, pair[kind == Kind.WRITE])
+    for found, partner in ((overtaken & (kind == Kind.READ), after), (early, before), (overtaken, after)):
+        if found.any():
+            one = int(found.argmax())
+            other = int(partner[one])
+            reads = kind[one] == Kind.READ
+            access = accesses[touches.entry[one if reads else other]]
+            key = ("race_threads" if by_warp else "race_iterations") + ("_read_write" if reads else "")
+            names = agent_names(int(touches.agent[one]), int(touches.agent[other]))
+            return Race(
+                key, access.site, int(touches.block[one]), access.describe(touches.offset[one]), *names
+            )
+    return None
+
+
+def agent_names(one: int, other: int) -> tuple[str, str]:
+    """Where every thread takes part, name one from a warp other than its rival's."""
+    if one == ALL:
+        one = WARP if 0 <= other < WARP else 0
+    if other == ALL:
+        other = WARP if one < WARP else 0
+    return str(one), str(other)

@@ -1,0 +1,178 @@
+"""Running statements. Lanes go in step, and a mask says which of them a branch or a loop still holds."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from tilecamp.adapters.tilelang.syntax import Body, Call, Evaluate, If, Let, Loop, Memory, Store, While
+from tilecamp.clues import Stop
+from tilecamp.devices.simulator.tile.batch import Batch
+from tilecamp.devices.simulator.tile.budget import LEAVING, STEP_WORK, charge, spend
+from tilecamp.devices.simulator.tile.expressions import Address, certain, evaluate, operation
+from tilecamp.devices.simulator.tile.memories import InGlobal, OnChip
+from tilecamp.devices.simulator.tile.values import (
+    THREAD_AXIS,
+    UNIT,
+    Mask,
+    Value,
+    both,
+    first_lane,
+    merge,
+    restrict,
+)
+from tilecamp.dtypes import Array
+
+STATEMENTS: dict[type, Callable[[Batch, Any], None]] = {}
+EVERY_LANE = np.ones(UNIT, bool)
+
+
+def execute(batch: Batch, body: Body) -> None:
+    outer = batch.mask
+    for statement in body:
+        batch.site = statement.site
+        charge(batch, statement)
+        STATEMENTS[type(statement)](batch, statement)
+        if batch.iterations is None:
+            batch.races.end_step(in_parallel=False)
+        if batch.skipping is not None:
+            batch.mask = batch.active(~batch.skipping)
+            if not batch.mask.any():
+                break
+    batch.mask = outer
+
+
+def let(batch: Batch, statement: Let) -> None:
+    batch.variables[statement.variable] = evaluate(batch, statement.value)
+
+
+def store(batch: Batch, statement: Store) -> None:
+    value = evaluate(batch, statement.value)
+    Address.of(batch, statement.buffer, statement.indices).store(value)
+
+
+def discard(batch: Batch, statement: Evaluate) -> None:
+    evaluate(batch, statement.value)
+
+
+def branch(batch: Batch, statement: If) -> None:
+    """A lane whose condition came from unwritten memory takes both ways, and taints what it writes."""
+    condition = evaluate(batch, statement.condition)
+    truth = condition.data.astype(bool, copy=False)
+    taint = restrict(condition.taint, batch.mask)
+    if batch.iterations is None:
+        batch.races.end_step(in_parallel=False)
+    for taken, body in ((truth, statement.then), (~truth, statement.otherwise)):
+        if body:
+            outer_doubt, batch.doubt = batch.doubt, merge(batch.doubt, taint)
+            with batch.where(taken if taint is None else taken | (taint != 0)) as any_left:
+                if any_left:
+                    execute(batch, body)
+            batch.doubt = outer_doubt
+
+
+def _either(one: Mask, other: Mask) -> Mask:
+    if one is None or other is None:
+        return other if one is None else one
+    return one | other
+
+
+def _repeat(batch: Batch, body: Body, turns: Iterable[Mask]) -> None:
+    """Run the body for each turn, in the lanes that the turn gives and that have not left the loop."""
+    outer, site = (batch.mask, batch.skipping, batch.broken), batch.site
+    batch.skipping = batch.broken = None
+    for going in turns:
+        batch.mask = both(batch.mask, going)
+        if batch.mask is not None and not batch.mask.any():
+            break
+        execute(batch, body)
+        batch.site, batch.skipping = site, None
+        if batch.broken is not None:
+            batch.mask = batch.active(~batch.broken)
+            if not batch.mask.any():
+                break
+    batch.mask, batch.skipping, batch.broken = outer
+    batch.skipping = _either(batch.skipping, batch.returned)
+    batch.broken = _either(batch.broken, batch.returned)
+
+
+def loop(batch: Batch, statement: Loop) -> None:
+    start, extent, step = (
+        certain(batch, each) for each in (statement.start, statement.extent, statement.step)
+    )
+    if step.size > 1 or step.item() < 1:
+        batch.refuse("a loop step that is not a positive constant")
+    if batch.mask is not None and extent.size > 1:
+        extent = np.where(batch.mask, extent, 0)
+    shortest = int(extent.min())
+
+    def turns() -> Iterator[Mask]:
+        for count in range(0, int(extent.max()), int(step.item())):
+            spend(batch, STEP_WORK)
+            batch.variables[statement.variable] = Value(start + count)
+            yield None if count < shortest else count < extent
+
+    _repeat(batch, statement.body, turns())
+
+
+def _state(batch: Batch, statement: While, going: Array) -> bytes:
+    """A digest of all that can decide whether the loop goes on."""
+    deciding = statement.writes
+    if not statement.operations & LEAVING and not statement.condition.reads & statement.writes:
+        deciding = frozenset()
+    digest = hashlib.blake2b(going.tobytes())
+    for memory in deciding & statement.reads:
+        bank = batch.banks.get(memory)
+        if isinstance(bank, OnChip):
+            contents = bank.bytes
+        else:
+            contents = batch.machine.storages[batch.run.views[memory].storage].data
+        spend(batch, contents.size // 4)
+        digest.update(contents.data)
+    return digest.digest()
+
+
+def _others_may_write(batch: Batch, memory: Memory) -> bool:
+    bank = batch.banks.get(memory)
+    is_common = bank.watched if isinstance(bank, InGlobal) else memory.scope == "shared"
+    return is_common and (
+        memory.scope == "global" or (batch.mask is not None and batch.mask.shape[THREAD_AXIS] > 1)
+    )
+
+
+def while_loop(batch: Batch, statement: While) -> None:
+    """It never ends if its state comes round again, which Brent's method finds with one saved state."""
+
+    def turns() -> Iterator[Mask]:
+        saved, count = b"", 0
+        while True:
+            charge(batch, statement)
+            going = batch.active(certain(batch, statement.condition).astype(bool))
+            state = _state(batch, statement, going)
+            if state == saved and going.any():
+                if any(_others_may_write(batch, memory) for memory in statement.reads):
+                    batch.refuse("a while loop that waits for another thread or block")
+                raise Stop(batch.clue("endless_loop", first_lane(going)))
+            count += 1
+            if count & (count - 1) == 0:
+                saved = state
+            yield None if going.all() else going
+
+    _repeat(batch, statement.body, turns())
+
+
+@operation(*LEAVING)
+def leave(batch: Batch, call: Call) -> None:
+    batch.require_written(batch.doubt, batch.mask)
+    leaving = batch.active(EVERY_LANE)
+    batch.skipping = _either(batch.skipping, leaving)
+    if call.operation != "continue_loop":
+        batch.broken = _either(batch.broken, leaving)
+    if call.operation == "thread_return":
+        if batch.iterations is not None:
+            batch.refuse("T.thread_return inside T.Parallel")
+        batch.returned = _either(batch.returned, leaving)
+
+
+STATEMENTS.update({Let: let, Store: store, Evaluate: discard, If: branch, Loop: loop, While: while_loop})
