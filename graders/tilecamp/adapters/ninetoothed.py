@@ -1,0 +1,263 @@
+"""Record the launches of NineToothed kernels, and put NineToothed's exceptions into words."""
+
+import ast
+import importlib
+import inspect
+import operator
+import re
+import sys
+import textwrap
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ninetoothed
+import torch
+import triton
+from ninetoothed import generation, naming
+
+from tilecamp.adapters.launches import Call, LaunchSink
+from tilecamp.adapters.triton.generated import Generated, normalise, statements
+from tilecamp.adapters.triton.hooks import Attempt, intercepted, replaced
+from tilecamp.adapters.triton.signature import torch_dtype_name
+from tilecamp.clues import Clue, Site, clue
+from tilecamp.program import Scalar
+
+JIT_MODULE = sys.modules["ninetoothed.jit"]  # The package hides it behind a function of the same name.
+LIBRARY = Path(ninetoothed.__file__).parent
+TRITON = Path(triton.__file__).parent
+
+PRELOADED = (
+    "ninetoothed.language",
+    "sympy.assumptions.wrapper",
+    "sympy.combinatorics",
+    "sympy.sets.setexpr",
+    "sympy.tensor.tensor",
+    "triton.compiler.code_generator",
+    "triton.language.extra.cuda.libdevice",
+    "triton.runtime.interpreter",
+)
+
+_installed = ExitStack()
+
+
+def preload() -> None:
+    """Import what a child would otherwise import on first use. Starts no thread and no process."""
+    for name in PRELOADED:
+        importlib.import_module(name)
+
+
+def install(sink: LaunchSink, arch: str, cache: Path) -> None:
+    """Send this process's launches to the sink from now on, in place of any earlier sink."""
+    _installed.close()
+    _installed.enter_context(recording(sink, arch, cache))
+
+
+@contextmanager
+def recording(sink: LaunchSink, arch: str, cache: Path) -> Iterator[None]:
+    """Send launches to the sink for a while. NineToothed writes its generated modules into `cache`."""
+    cache.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        stack.enter_context(replaced(generation, "CACHE_DIR", cache))
+        stack.enter_context(replaced(generation, "_Inliner", _Inliner))
+        stack.enter_context(replaced(JIT_MODULE, "CodeGenerator", _Generator))
+        stack.enter_context(intercepted(_Recorder(sink).launch, arch))
+        yield
+
+
+# Following the student's lines through code generation
+
+
+@dataclass(frozen=True)
+class _Origin:
+    """Where a statement was written. It rides on the statement's node as `origin`."""
+
+    path: str
+    line: int
+
+
+def _mark(nodes: list[Any], function: Any) -> None:
+    """Give an origin to the statements, parsed from a function's source, that have none yet."""
+    lines, first = inspect.getsourcelines(function)
+    path = inspect.unwrap(function).__code__.co_filename
+    for node in nodes:
+        for statement in statements(node):
+            # The only statement with no line is the one that stands for a helper's final `return`.
+            line = first - 1 + getattr(statement, "lineno", len(lines))
+            vars(statement).setdefault("origin", _Origin(path, line))
+
+
+class _Inliner(generation._Inliner):
+    """NineToothed pastes plain Python helpers into the application. This notes where they came from."""
+
+    def visit_Module(self, node: ast.Module) -> ast.AST:
+        _mark(node.body, _Generator.application)
+        return self.generic_visit(node)
+
+    def _inline_call(self, node: ast.Call) -> tuple[Any, list[ast.stmt]]:
+        first, *attributes = ast.unparse(node.func).split(".")
+        value, pasted = super()._inline_call(node)
+        if pasted:
+            helper = self._globals[first]
+            _mark(pasted, operator.attrgetter(".".join(attributes))(helper) if attributes else helper)
+        return value, pasted
+
+
+class _Generator(generation.CodeGenerator):
+    application: Any = None
+    """The function that is being turned into a kernel."""
+    by_file: dict[str, "_Generator"] = {}
+
+    def __call__(self, function: Any, *settings: Any) -> str:
+        _Generator.application = self.function = function
+        # The last setting asks for prettier source, which takes a process that capture may not start.
+        path = super().__call__(function, *settings[:-1], False)
+        _Generator.by_file[path] = self
+        return path
+
+    def visit_Assign(self, node: ast.Assign) -> ast.AST:
+        """An assignment to a tensor comes back as a new statement, which stores it."""
+        result = super().visit_Assign(node)
+        result.origin = getattr(node, "origin", None)
+        return result
+
+
+# Recording
+
+
+class _Recorder:
+    def __init__(self, sink: LaunchSink) -> None:
+        self._sink = sink
+        self._kernels: dict[_Generator, Generated] = {}
+
+    def launch(self, function: Any, attempts: Callable[[], list[Attempt]]) -> None:
+        while not inspect.isfunction(function):
+            function = function.fn
+        path = function.__code__.co_filename
+        generator = _Generator.by_file.get(path)
+        if generator is None:
+            self._sink.refuse(clue("nt_plain_triton", self._sink.site(), name=function.__name__))
+        if generator not in self._kernels:
+            self._check_application(generator)
+            self._kernels[generator] = self._describe(generator, Path(path), function.__name__)
+        self._sink.launch([self._call(self._kernels[generator], attempt) for attempt in attempts()])
+
+    def _site(self, statement: ast.stmt) -> Site | None:
+        origin = getattr(statement, "origin", None)
+        return origin and self._sink.site_of(origin.path, origin.line)
+
+    def _check_application(self, generator: _Generator) -> None:
+        """Catch the mistakes that can no longer be recognised in the generated source."""
+        body = list(statements(generator.kernel_func))
+        for index, statement in enumerate(body):
+            if isinstance(statement, ast.Raise) and "NotImplementedError" in ast.unparse(statement):
+                name = generator.function.__name__
+                self._sink.refuse(clue("not_implemented", self._site(statement), name=name))
+            origin = getattr(statement, "origin", None)
+            if origin and Path(origin.path).is_relative_to(TRITON):
+                caller = next(filter(None, map(self._site, body[index:])), None)
+                self._sink.refuse(clue("nt_triton_alias", caller or self._sink.site()))
+
+    def _describe(self, generator: _Generator, path: Path, name: str) -> Generated:
+        module = ast.parse(path.read_text(encoding="utf-8"))
+        entry, *others = (node for node in module.body if isinstance(node, ast.FunctionDef))
+        pairs = zip(statements(entry), statements(generator.kernel_func), strict=True)
+        sites = {printed: self._site(original) for printed, original in pairs}
+        helpers = {
+            value.__name__: value.fn
+            for value in generator.function.__globals__.values()
+            if isinstance(value, triton.JITFunction)
+        }
+        for printed in others:
+            if printed.name in helpers:
+                written = ast.parse(textwrap.dedent(inspect.getsource(helpers[printed.name])))
+                _mark(written.body, helpers[printed.name])
+                sites |= zip(statements(printed), map(self._site, statements(written)), strict=False)
+        sources = {known_as: tensor.source for known_as, tensor in generator._context.items()}
+        pointers = {source.pointer_string(): known_as for known_as, source in sources.items() if source.ndim}
+        return normalise(module, name, sites, [source.name for source in sources.values()], pointers)
+
+    def _call(self, generated: Generated, attempt: Attempt) -> Call:
+        arguments = [
+            self._argument(attempt.arguments[name], generated.plain_name(name), naming.is_constexpr(name))
+            for name in generated.parameters
+        ]
+        for name, value in attempt.options.items():
+            if not isinstance(value, int) or not 0 <= value < 1 << 16:
+                self._sink.refuse(clue("nt_bad_option", self._sink.site(), name=name, value=value))
+        # Triton starts nothing for a grid that is empty or negative.
+        grid = tuple(max(operator.index(size), 0) for size in attempt.grid)
+        label = ", ".join(f"{generated.plain_name(name)}={value}" for name, value in attempt.tuned.items())
+        return Call(generated.kernel, arguments, grid, attempt.options, label)
+
+    def _argument(self, value: Any, name: str, constexpr: bool) -> Any:
+        """Make the checks that Triton makes of an argument."""
+        if isinstance(value, torch.Tensor) and not constexpr:
+            return value
+        if isinstance(value, triton.language.constexpr):
+            value = value.value
+        if value is None or isinstance(value, bool | int | float):
+            return value
+        if constexpr and isinstance(value, str):
+            return Scalar("str", value)
+        if constexpr and isinstance(value, triton.language.dtype) and torch_dtype_name(value):
+            return Scalar("dtype", torch_dtype_name(value))
+        self._sink.refuse(clue("nt_bad_argument", self._sink.site(), name=name, type=type(value).__name__))
+
+
+# Explaining exceptions
+
+# The function that raised, the start of the exception's own line, and the message's key.
+EXPLANATIONS = (
+    ("tile", r"TypeError: '\w+' object is not iterable", "nt_tile_shape"),
+    ("import_from_path", r"SyntaxError: duplicate argument", "nt_shared_tensor"),
+    ("_generate_autotune", r"ValueError: Failed to generate auto-tuning", "nt_no_configuration"),
+    (
+        "_generate_autotune",
+        r"AttributeError: 'Symbol' object has no attribute '\w+_bound'",
+        "nt_tile_not_constant",
+    ),
+    ("_generate_grid", r"TypeError: reduce\(\) of empty", "nt_scalar_first"),
+    ("_get_tree", r"OSError: ", "nt_no_source"),
+    (
+        "visit_FunctionDef",
+        r"AttributeError: '(?P<type>\w+)' object has no attribute 'names'",
+        "nt_not_arranged",
+    ),
+    (
+        "visit_Attribute",
+        r"AttributeError: 'Tensor' object has no attribute '(?P<name>\w+)'",
+        "nt_tile_method",
+    ),
+    ("import_from_path", r"NameError: name '(?P<name>\w+)' is not defined", "nt_helper_import"),
+    ("make", r"TypeError: .*positional argument", "nt_arrangement_parameters"),
+    ("__call__", r"TypeError: launch_\w+\(\) (?P<reason>.*)", "nt_launch_arguments"),
+    (
+        "__call__",
+        r"IndexError: Dimension out of range|IndexError: [Dd]imension specified",
+        "nt_too_few_dimensions",
+    ),
+    (
+        "__call__",
+        r"AttributeError: '(?P<type>\w+)' object has no attribute '(size|stride)'",
+        "nt_not_a_tensor",
+    ),
+)
+
+
+def explain(error: BaseException) -> Clue | None:
+    """A sentence for an exception that NineToothed often raises. The caller adds the student's line."""
+    summary = f"{type(error).__name__}: {error}"
+    frames = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
+    inside = {code.co_name for code in frames if Path(code.co_filename).is_relative_to(LIBRARY)}
+    for function, pattern, key in EXPLANATIONS:
+        if function in inside and (found := re.match(pattern, summary)):
+            return clue(key, detail=summary, **found.groupdict())
+    if found := re.match(r"AttributeError: module 'ninetoothed.language' has no attribute '(\w+)'", summary):
+        return clue("nt_language_outside", detail=summary, name=found[1])
+    if re.match(r"TypeError: unsupported operand type.*'Tensor' and 'Tensor'", summary) and "make" in inside:
+        return clue("nt_arithmetic_in_arrangement", detail=summary)
+    return None

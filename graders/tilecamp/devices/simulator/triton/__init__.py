@@ -1,0 +1,1 @@
+"""The machine around Triton's interpreter: batches of blocks, global memory and findings."""

@@ -1,0 +1,57 @@
+"""Replay for NineToothed, whose kernels arrive as Triton source. Every function checks the source first."""
+
+from tilecamp.adapters.gpus import GPUS, MAX_THREADS
+from tilecamp.adapters.triton import compiler, guard
+from tilecamp.adapters.triton.hooks import WARP_THREADS
+from tilecamp.adapters.triton.signature import bind
+from tilecamp.clues import Clue, Site, Stop, clue
+from tilecamp.devices.languages import Launcher
+from tilecamp.devices.simulator.machine import Machine
+from tilecamp.devices.simulator.triton import launch
+from tilecamp.program import Candidate, TritonKernel
+
+DEFAULT_WARPS = 4
+
+
+def fingerprint(kernel: TritonKernel) -> str:
+    return guard.fingerprint(guard.check(kernel))
+
+
+def simulate(kernel: TritonKernel, candidate: Candidate, machine: Machine, site: Site | None) -> None:
+    launch.simulate(guard.check(kernel, site), candidate, machine, site)
+
+
+def refusals(kernel: TritonKernel, candidate: Candidate, arch: str, site: Site | None) -> list[Clue]:
+    checked = guard.check(kernel, site)
+    parameters = bind(checked.entry, candidate, site)
+    if refusal := _launch_refusal(candidate, site):
+        return [refusal]
+    try:
+        shared = compiler.compile_without_gpu(checked, parameters, candidate.options, arch, site)
+    except Stop as stop:
+        if stop.clue.key == "nt_refused":
+            raise
+        return [stop.clue]
+    gpu = GPUS[arch]
+    if shared > gpu.shared_bytes:
+        return [clue("nt_shared_memory", site, needed=shared, limit=gpu.shared_bytes, gpu=gpu.name)]
+    return []
+
+
+def build(kernel: TritonKernel, candidate: Candidate, site: Site | None) -> Launcher:
+    """The kernel is specialised for the candidate's views, in storages that are aligned to 16 bytes."""
+    checked = guard.check(kernel, site)
+    parameters = bind(checked.entry, candidate, site)
+    if refusal := _launch_refusal(candidate, site):
+        raise Stop(refusal)
+    start = compiler.compile_for_gpu(checked, parameters, candidate.options, candidate.grid, site)
+    return lambda arguments: start(*arguments)
+
+
+def _launch_refusal(candidate: Candidate, site: Site | None) -> Clue | None:
+    warps = candidate.options.get("num_warps", DEFAULT_WARPS)
+    if warps.bit_count() != 1:
+        return clue("nt_warps_not_power_of_two", site, warps=warps)
+    if warps * WARP_THREADS > MAX_THREADS:
+        return clue("nt_too_many_threads", site, warps=warps, threads=warps * WARP_THREADS, limit=MAX_THREADS)
+    return launch.grid_refusal(candidate.grid, site)
