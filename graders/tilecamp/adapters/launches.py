@@ -29,5 +29,8 @@ class LaunchSink(Protocol):
     def site_of(self, path: str, line: int) -> Site | None:
         """The Site for a line of a file, or None if the file is not the student's."""
 
+    def notice(self, seen: Clue) -> None:
+        """Pass on a warning."""
+
     def refuse(self, reason: Clue) -> NoReturn:
         """Fail this case, even if the answer catches the exception."""

@@ -38,7 +38,7 @@ def draw_tl_add(generator: np.random.Generator, full: bool) -> list[Case]:
     return [
         Case(
             {"N": int(generator.integers(low, high))},
-            {"BLOCK_N": int(generator.choice([128, 256, 512, 1024, 2048]))},
+            {"BLOCK_N": int(generator.choice([128, 256, 512, 1024]))},
             values,
             group="drawn",
         )

@@ -1,0 +1,5 @@
+"""`python -m tilecamp`."""
+
+from tilecamp.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,93 @@
+"""Between TileLang's functions and the TileKernel record."""
+
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import tilelang
+from tilelang.ir import get_stmt_span
+
+from tilecamp.adapters.tilelang.guard import checked_json
+from tilecamp.clues import Site, Stop, clue
+from tilecamp.program import TileKernel
+
+tvm = tilelang.tvm
+
+MERGED_ATTRIBUTES = ("tilelang_out_idx", "tilelang_pass_configs", "tilelang_compile_flags")
+DEBUG_OUTPUT = (
+    "dump_ir",
+    "ast_print",
+    "visualization",
+    "verbose",
+    "pass_profile",
+    "output_dir",
+    "line_directives",
+)
+"""Pass configs that only print or write files. They are dropped."""
+
+
+def save(
+    function: Any,
+    pass_configs: Mapping[Any, Any],
+    compile_flags: Sequence[str],
+    site_of: Callable[[str, int], Site | None],
+) -> TileKernel:
+    """Record a function, with the student's files under their relative names."""
+    for name in MERGED_ATTRIBUTES:
+        function = function.without_attr(name)
+    document = json.loads(tvm.ir.save_json(function))
+    for node in document["nodes"]:
+        if node["type"] == "ir.SourceName" and (site := site_of(node["data"], 1)):
+            node["data"] = site.file
+    configs = {
+        str(getattr(key, "value", key)): getattr(value, "value", value) for key, value in pass_configs.items()
+    }
+    flags = configs.pop("tl.device_compile_flags", [])
+    flags = [*([flags] if isinstance(flags, str) else flags), *compile_flags]
+    return TileKernel(
+        json.dumps(document, separators=(",", ":"), ensure_ascii=False),
+        {
+            key: value if isinstance(value, int) else str(value)
+            for key, value in configs.items()
+            if not any(word in key for word in DEBUG_OUTPUT)
+        },
+        tuple(word for flag in flags for word in str(flag).split()),
+    )
+
+
+def load(kernel: TileKernel, for_compiler: bool = False) -> Any:
+    """The kernel as a PrimFunc. Raises Stop if it holds more than kernel code."""
+    return _load(checked_json(kernel, for_compiler))
+
+
+@lru_cache(maxsize=16)
+def _load(text: str) -> Any:
+    try:
+        return tvm.ir.load_json(text)
+    except Exception as error:
+        raise Stop(clue("program_invalid", reason="TVM cannot read this IR", detail=str(error))) from None
+
+
+def fingerprint(kernel: TileKernel) -> str:
+    structure = tvm.ir.structural_hash(load(kernel).without_attr("global_symbol"), map_free_vars=True)
+    return hashlib.sha256(
+        repr((structure, sorted(kernel.pass_configs.items()), kernel.compile_flags)).encode()
+    ).hexdigest()
+
+
+def site_of_statement(statement: Any) -> Site | None:
+    span = get_stmt_span(statement)
+    if span is None or span.line < 1 or span.source_name.name.startswith("/"):
+        return None
+    return Site(str(span.source_name.name), int(span.line))
+
+
+def statements(function: Any) -> list[Any]:
+    """Every statement of a function, inner ones first."""
+    found: list[Any] = []
+    tvm.tirx.stmt_functor.post_order_visit(
+        function.body, lambda node: found.append(node) if isinstance(node, tvm.tirx.Stmt) else None
+    )
+    return found

@@ -1,0 +1,91 @@
+"""A benchmark log: what a student's benchmark measured, saved beside the answer and handed in."""
+
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from tilecamp.clues import Text
+from tilecamp.records import Record, Versioned
+from tilecamp.report import Device, Table
+
+FORMAT = 1
+
+Positive = Annotated[float, Meta(gt=0, lt=1e15)]
+Count = Annotated[int, Meta(ge=0, lt=1 << 62)]
+
+
+class Measured(Record, frozen=True):
+    microseconds: Positive
+    """The median of the samples."""
+    gbps: Annotated[float, Meta(ge=0, lt=1e15)]
+    samples: Annotated[tuple[Positive, ...], Meta(min_length=1, max_length=1000)]
+
+
+class Row(Record, frozen=True, kw_only=True):
+    case: Text
+    result: Literal["pass", "fail", "skipped"]
+    max_error: float | None = None
+    blocks: Count | None = None
+    bytes_moved: Count | None = None
+    """Counted by the simulator, like `blocks`."""
+    answer: Measured | None = None
+    pytorch: Measured | None = None
+    """Times come only from a GPU."""
+
+
+class BenchLog(Record, frozen=True, kw_only=True):
+    format: int = FORMAT
+    exercise: Text
+    run: Text
+    """A random name for this run."""
+    created: Text
+    device: Device
+    versions: dict[Text, Text]
+    kernel_hash: Text
+    autotune: bool = False
+    rows: Annotated[tuple[Row, ...], Meta(max_length=200)]
+
+
+def write_log(log: BenchLog) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(log), indent=1) + b"\n"
+
+
+def read_log(text: str) -> BenchLog:
+    """Raises ValueError if the text is not a log, or is one from a later tilecamp."""
+    try:
+        stored = msgspec.json.decode(text, type=Versioned).format
+        if stored != FORMAT:
+            raise ValueError(f"it has format {stored}, and this tilecamp reads format {FORMAT}")
+        return msgspec.json.decode(text, type=BenchLog)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None
+
+
+NOT_MEASURED = "cell_not_measured"
+"""Cells that start with `cell_` are keys into the message catalogue."""
+
+
+def table(log: BenchLog) -> Table:
+    def times(measured: Measured | None) -> tuple[str, str]:
+        return (f"{measured.microseconds:.1f}", f"{measured.gbps:.4g}") if measured else ("-", "-")
+
+    on_gpu = log.device.kind == "cuda"
+    rows = []
+    for row in log.rows:
+        if on_gpu:
+            ratio = (
+                f"{row.pytorch.microseconds / row.answer.microseconds:.2f}"
+                if row.answer and row.pytorch
+                else "-"
+            )
+            middle = [*times(row.answer), *times(row.pytorch), ratio]
+        else:
+            middle = [
+                *("-" if count is None else f"{count:,}" for count in (row.blocks, row.bytes_moved)),
+                NOT_MEASURED,
+            ]
+        error = "-" if row.max_error is None else f"{row.max_error:.2e}"
+        rows.append((row.case, *middle, error, f"cell_{row.result}"))
+    columns = ("time", "gbps", "torch_time", "torch_gbps", "ratio") if on_gpu else ("blocks", "bytes", "time")
+    return Table(tuple(f"column_{name}" for name in ("case", *columns, "error", "result")), tuple(rows))

@@ -1,0 +1,86 @@
+"""Reading a student's folder: its Python files as text, and nothing through a link."""
+
+import codecs
+import os
+import re
+import stat
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tilecamp import limits
+from tilecamp.clues import Clue, Site, Stop, clue, printable
+
+SKIPPED_FOLDERS = {"__pycache__", "__MACOSX", "venv", "node_modules"}
+MOST_ENTRIES = 5000
+CODING_LINE = re.compile(r"\A((?:.*\n)??[ \t\f]*#.*?coding[:=][ \t]*)[-\w.]+")
+
+
+@dataclass(frozen=True)
+class HandIn:
+    sources: Mapping[str, str]
+    """Each Python file by its relative path, with Unix line ends."""
+    refused: Mapping[str, Clue] = field(default_factory=dict)
+    """What was not read, and why. The empty name stands for the whole folder."""
+
+    def line(self, site: Site | None) -> str:
+        lines = self.sources.get(site.file, "").split("\n") if site else []
+        return printable(lines[site.line - 1].strip(), 200) if site and site.line <= len(lines) else ""
+
+
+def decode_text(data: bytes) -> str:
+    """Text as editors save it: UTF-8 with or without a BOM, UTF-16 with one, GBK, or a Western code page."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "gb18030"):
+        try:
+            text = data.decode(encoding)
+            break
+        except UnicodeDecodeError:
+            continue
+    else:
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_regular_file(path: Path, name: str, limit: int = limits.FILE_BYTES) -> bytes:
+    """Raises Stop for a link, a special file or one past the limit, and OSError if it cannot be read."""
+    mode = path.lstat().st_mode
+    if not stat.S_ISREG(mode):
+        raise Stop(clue("symlink" if stat.S_ISLNK(mode) else "special_file", name=name))
+    with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+        data = file.read(limit + 1) or b""
+    if len(data) > limit:
+        raise Stop(clue("file_too_large", name=name, limit=limit // limits.MIB))
+    return data
+
+
+def read_hand_in(folder: Path) -> HandIn:
+    sources: dict[str, str] = {}
+    refused: dict[str, Clue] = {}
+    waiting, entries = [folder], 0
+    while waiting:
+        with os.scandir(waiting.pop(0)) as listing:
+            for entry in listing:
+                entries += 1
+                if entries > MOST_ENTRIES or len(sources) + len(refused) > limits.HAND_IN_FILES:
+                    return HandIn(
+                        {}, {"": clue("too_many_files", limit=limits.HAND_IN_FILES, entries=MOST_ENTRIES)}
+                    )
+                relative = Path(entry.path).relative_to(folder)
+                name = relative.as_posix()
+                if (
+                    entry.name.startswith(".")
+                    or entry.name in SKIPPED_FOLDERS
+                    or printable(name, 200) != name
+                ):
+                    continue
+                if entry.is_dir(follow_symlinks=False):
+                    if len(relative.parts) < limits.HAND_IN_DEPTH:
+                        waiting.append(Path(entry.path))
+                elif name.endswith(".py") or not entry.is_file(follow_symlinks=False):
+                    try:
+                        text = decode_text(read_regular_file(Path(entry.path), name))
+                        sources[name] = CODING_LINE.sub(r"\1utf-8", text)
+                    except Stop as stop:
+                        refused[name] = stop.clue
+    return HandIn(dict(sorted(sources.items())), dict(sorted(refused.items())))

@@ -1,0 +1,32 @@
+"""The `tilecamp` command. Each module here adds its subcommands, and imports heavy parts only when run."""
+
+import argparse
+import io
+import sys
+from collections.abc import Sequence
+
+from tilecamp.cli import answers, doctor
+from tilecamp.version import __version__
+
+USAGE_OR_NOT_GRADED = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="tilecamp", description="A course on writing GPU kernels, and its grader."
+    )
+    parser.add_argument("--version", action="version", version=f"tilecamp {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for module in (answers, doctor):
+        module.add_commands(commands)
+    options = parser.parse_args(arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        return int(options.run(options))
+    except (ValueError, OSError) as error:
+        print(f"tilecamp: {error}", file=sys.stderr)
+        return USAGE_OR_NOT_GRADED
+    except KeyboardInterrupt:
+        return INTERRUPTED

@@ -1,0 +1,136 @@
+"""Run a Program's steps on the GPU."""
+
+import os
+import re
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import msgspec
+import torch
+
+from tilecamp.clues import Clue, Site, Stop, clue
+from tilecamp.devices.languages import Launcher, backend
+from tilecamp.dtypes import POISON
+from tilecamp.program import Candidate, Copy, Fill, Launch, Program, TileKernel, View
+
+MOST_COMPILERS = 12
+KERNEL_FAULT = re.compile(
+    r"illegal.(memory.access|address|instruction)|misaligned.address|assert|launch.fail", re.I
+)
+LAUNCH_REFUSED = re.compile(
+    r"too many resources|out.of.resource|invalid.(value|argument|configuration)|shared memory", re.I
+)
+
+
+class Kernels:
+    """The compiled kernels of this worker, which serves one hand-in."""
+
+    def __init__(self) -> None:
+        self._built: dict[bytes, Launcher | Clue] = {}
+
+    def prepare(self, programs: Sequence[Program]) -> None:
+        wanted = {
+            self._key(program, candidate): (program.kernels[candidate.kernel], candidate, launch.site)
+            for program in programs
+            for launch in program.launches
+            for candidate in launch.candidates
+        }
+        missing = {key: job for key, job in wanted.items() if key not in self._built}
+        for kernel, _, _ in missing.values():
+            backend(kernel)
+        with ThreadPoolExecutor(min(MOST_COMPILERS, len(os.sched_getaffinity(0)))) as compilers:
+            self._built.update(
+                zip(missing, compilers.map(lambda job: self._build(*job), missing.values()), strict=True)
+            )
+
+    def launcher(self, program: Program, candidate: Candidate) -> Launcher:
+        built = self._built[self._key(program, candidate)]
+        if isinstance(built, Clue):
+            raise Stop(built)
+        return built
+
+    @staticmethod
+    def _key(program: Program, candidate: Candidate) -> bytes:
+        """Triton specialises a kernel for its arguments; TileLang's IR already says everything."""
+        kernel = program.kernels[candidate.kernel]
+        return msgspec.json.encode(kernel if isinstance(kernel, TileKernel) else (kernel, candidate))
+
+    @staticmethod
+    def _build(kernel: Any, candidate: Candidate, site: Site | None) -> Launcher | Clue:
+        try:
+            return backend(kernel).build(kernel, candidate, site)
+        except Stop as stop:
+            return stop.clue
+
+
+def explain(error: Exception, site: Site | None) -> Clue:
+    """Blame the kernel only for errors that a kernel causes."""
+    said = str(error).strip().split("\n")[0]
+    if isinstance(error, Stop):
+        return error.clue
+    if isinstance(error, torch.OutOfMemoryError):
+        return clue("gpu_memory")
+    if fault := KERNEL_FAULT.search(str(error)):
+        return clue("gpu_fault", site, said=said if fault[0] in said else fault[0], detail=str(error))
+    if LAUNCH_REFUSED.search(said):
+        return clue("gpu_launch_refused", site, said=said, detail=str(error))
+    return clue("gpu_failed", said=f"{type(error).__name__}: {said}", detail=str(error))
+
+
+class Loaded:
+    """A Program with its memory on the GPU."""
+
+    def __init__(self, program: Program, kernels: Kernels) -> None:
+        self.program = program
+        self._kernels = kernels
+        self.storages = [
+            torch.empty(-(-max(size, 1) // 16) * 16, dtype=torch.uint8, device="cuda")
+            for size in program.storage_bytes
+        ]
+        self.inputs = [self.tensor(given.view) for given in program.inputs]
+        self.outputs = [self.tensor(view) for view in program.outputs]
+
+    def tensor(self, view: View) -> Any:
+        elements = self.storages[view.storage].view(getattr(torch, view.dtype))
+        return elements.as_strided(view.shape, view.strides, view.offset if view.size else 0)
+
+    def poison(self) -> None:
+        for storage in self.storages[len(self.inputs) :]:
+            storage.fill_(POISON)
+
+    def run_checked(self, choice: int) -> list[Callable[[], object]]:
+        """Run each step and wait for it, so that a fault has a line. Returns the steps, ready to run again."""
+        self.poison()
+        actions: list[Callable[[], object]] = []
+        for step in self.program.steps:
+            if isinstance(step, Launch):
+                actions.append(self._launch(step, choice))
+            elif isinstance(step, Fill | Copy):
+                target = self.tensor(step.target)
+                if isinstance(step, Fill):
+                    actions.append(partial(target.fill_, step.value.value))
+                else:
+                    actions.append(partial(target.copy_, self.tensor(step.source)))
+                actions[-1]()
+        return actions
+
+    def _launch(self, launch: Launch, choice: int) -> Callable[[], object]:
+        """Like an autotuner, pass over a candidate that the GPU will not take."""
+        reasons = []
+        for candidate in (launch.pick(choice), *launch.candidates):
+            arguments = [
+                self.tensor(each) if isinstance(each, View) else each.value for each in candidate.arguments
+            ]
+            try:
+                action = partial(self._kernels.launcher(self.program, candidate), arguments)
+                action()
+                torch.cuda.synchronize()
+            except Exception as error:
+                reasons.append(explain(error, launch.site))
+                if reasons[-1].key in ("gpu_fault", "gpu_failed"):
+                    raise Stop(reasons[-1]) from None
+            else:
+                return action
+        raise Stop(reasons[0])

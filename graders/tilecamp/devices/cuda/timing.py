@@ -1,0 +1,107 @@
+"""Times a Program beside PyTorch on the GPU's own clock.
+
+The two take turns. Every run has fresh inputs and an L2 cache that holds none of them. PyTorch never
+runs on the inputs that the kernel gets, so the right answer is nowhere in memory.
+"""
+
+import pkgutil
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from tilecamp.adapters.pytorch import keep_gpu_busy
+from tilecamp.clues import Stop, clue
+from tilecamp.devices.cuda.replay import Loaded
+from tilecamp.devices.protocol import Sample, Time
+from tilecamp.dtypes import Array
+
+WARM_UP_RUNS = 5
+TUNING_RUNS = 7
+FEWEST_SAMPLES = 5
+SAMPLING_SECONDS = 10
+HEAD_START_CYCLES = 400_000
+"""For each step: the GPU waits while the host queues the run, so that no launch delay is timed."""
+
+
+def host_bytes(tensor: Any) -> Array:
+    packed = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
+    return np.asarray(packed.reshape(-1).view(torch.uint8).cpu())
+
+
+class Stopwatch:
+    def __init__(self, loaded: Loaded) -> None:
+        self._loaded = loaded
+        self._generator = torch.Generator("cuda")
+        cache = torch.cuda.get_device_properties(0).L2_cache_size
+        self._flush = torch.zeros(cache, dtype=torch.float32, device="cuda")
+
+    def fill(self, tensors: Sequence[Any], seed: int) -> None:
+        self._generator.manual_seed(seed)
+        for tensor in tensors:
+            tensor.normal_(generator=self._generator)
+
+    def microseconds(self, actions: Sequence[Callable[[], object]], seed: int) -> float:
+        self.fill(self._loaded.inputs, seed)
+        self._loaded.poison()
+        # Reading, unlike writing, leaves no dirty lines for the timed run to write back.
+        self._flush.sum()
+        start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
+        keep_gpu_busy(HEAD_START_CYCLES * (len(actions) + 1))
+        start.record()
+        for action in actions:
+            action()
+        end.record()
+        end.synchronize()
+        return float(start.elapsed_time(end)) * 1000
+
+
+def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterator[tuple[Sample, list[Array]]]:
+    """Each timed run, with the slices of its inputs and output that the judge will check."""
+    function = pkgutil.resolve_name(request.peer)
+    peer = [lambda: function(*loaded.inputs)]
+    watch = Stopwatch(loaded)
+    generator = np.random.default_rng(request.seed)
+
+    def fresh() -> int:
+        return int(generator.integers(1 << 62))
+
+    watch.fill(loaded.inputs, fresh())
+    options = [loaded.run_checked(choice) for choice in range(loaded.program.choices)]
+    actions = options[0]
+    if len(options) > 1:
+        actions = min(
+            options,
+            key=lambda steps: statistics.median(
+                watch.microseconds(steps, fresh()) for _ in range(TUNING_RUNS)
+            ),
+        )
+    for steps in (actions, peer) * WARM_UP_RUNS:
+        watch.microseconds(steps, fresh())
+
+    originals = [torch.empty_like(tensor) for tensor in loaded.inputs]
+    deadline = time.monotonic() + SAMPLING_SECONDS
+    for number in range(request.samples):
+        theirs = watch.microseconds(peer, fresh())
+        seed = fresh()
+        ours = watch.microseconds(actions, seed)
+        # The inputs are made again from their seed, since the kernel could have rewritten them to suit.
+        watch.fill(originals, seed)
+        for given, original, used in zip(loaded.program.inputs, originals, loaded.inputs, strict=True):
+            if not torch.equal(original, used):
+                raise Stop(clue("input_changed_by_torch", loaded.program.launches[-1].site, name=given.name))
+        if missing := int(loaded.outputs[0].isnan().sum()):
+            raise Stop(clue("timed_output_missing", loaded.program.launches[-1].site, count=missing))
+        slices = []
+        for tensor, probed in zip([*originals, loaded.outputs[0]], request.probed, strict=True):
+            for axis, which in enumerate(probed):
+                if which is not None:
+                    tensor = tensor.index_select(axis, torch.from_numpy(positions[which][number]).cuda())
+            slices.append(host_bytes(tensor))
+        last = number + 1 == request.samples or (number + 1 >= FEWEST_SAMPLES and time.monotonic() > deadline)
+        yield Sample(ours, theirs, last=last), slices
+        if last:
+            return

@@ -1,0 +1,66 @@
+"""The worker that looks at kernels without running them: what a GPU would refuse, and their hash."""
+
+import hashlib
+from collections.abc import Sequence
+
+import msgspec
+from msgspec.structs import replace
+
+from tilecamp.clues import Clue, Stop, clue
+from tilecamp.devices.languages import backend
+from tilecamp.devices.protocol import Answer, Fingerprint, Refusals
+from tilecamp.program import Launch, Program, read_program
+from tilecamp.workers.channel import Channel
+
+
+def refusals(program: Program, arch: str) -> list[Clue]:
+    """An autotuner skips a candidate that cannot run, so a launch fails only if all of its candidates do."""
+    found: list[Clue] = []
+    accepted: set[int] = set()
+    for launch in program.launches:
+        refused = []
+        for candidate in launch.candidates:
+            kernel = program.kernels[candidate.kernel]
+            reasons = (
+                []
+                if candidate.kernel in accepted
+                else backend(kernel).refusals(kernel, candidate, arch, launch.site)
+            )
+            if not reasons:
+                accepted.add(candidate.kernel)
+                found += [
+                    clue("candidate_skipped", launch.site, label=each.label, arch=arch) for each, _ in refused
+                ]
+                break
+            refused.append((candidate, reasons))
+        else:
+            return found + refused[0][1]
+    return found
+
+
+def fingerprint(programs: Sequence[Program]) -> str:
+    digest = hashlib.sha256()
+    for program in programs:
+        digest.update(
+            msgspec.json.encode([backend(kernel).fingerprint(kernel) for kernel in program.kernels])
+        )
+        for step in program.steps:
+            if isinstance(step, Launch):
+                step = replace(step, candidates=tuple(replace(each, label="") for each in step.candidates))
+            digest.update(msgspec.json.encode(replace(step, site=None)))
+        digest.update(msgspec.json.encode(program.outputs))
+    return digest.hexdigest()[:32]
+
+
+def run(channel: Channel) -> None:
+    while True:
+        request, frames = channel.receive(Refusals | Fingerprint)
+        try:
+            programs = [read_program(bytes(frame)) for frame in frames]
+            if isinstance(request, Fingerprint):
+                answer = Answer(text=fingerprint(programs))
+            else:
+                answer = Answer(tuple(refusals(programs[0], request.arch)))
+        except Stop as stop:
+            answer = Answer((stop.clue,))
+        channel.send(answer)

@@ -1,0 +1,133 @@
+"""Runs an exercise's benchmark rows, and makes the log."""
+
+import math
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from datetime import UTC, datetime
+
+from tilecamp import limits
+from tilecamp.benchlog import BenchLog, Measured, Row
+from tilecamp.capture.hand_in import HandIn
+from tilecamp.clues import Stop
+from tilecamp.devices.cuda.client import Cuda
+from tilecamp.exercises.cases import label, least_bytes
+from tilecamp.exercises.spec import Benchmark, Case, Exercise
+from tilecamp.judge.conditions import Conditions, versions
+from tilecamp.judge.examiner import Examiner
+from tilecamp.judge.scoring import findings_of
+from tilecamp.judge.timing import time_case
+from tilecamp.judge.trial import Trial, verdict_of
+from tilecamp.report import Finding
+from tilecamp.workers.pool import Pool
+
+SIMULATOR_SECONDS = 30
+WHOLLY_CHECKED_BYTES = 32 * limits.MIB
+"""On a GPU, larger rows are checked on the slices that come back from their timed runs."""
+LARGEST_SIMULATED_BYTES = 128 * limits.MIB
+
+
+def gigabytes_per_second(exercise: Exercise, case: Case, microseconds: float) -> float:
+    return float(f"{least_bytes(exercise, case) / microseconds / 1000:.6g}")
+
+
+def run_benchmark(
+    pool: Pool,
+    exercise: Exercise,
+    benchmark: Benchmark,
+    hand_in: HandIn,
+    conditions: Conditions,
+    autotune: bool = False,
+    progress: Callable[[Row], object] = lambda row: None,
+) -> tuple[BenchLog, list[Finding]]:
+    # The hash is that of the kernel as it will be graded, which is without autotuning.
+    with Examiner(pool, exercise, hand_in, Conditions(conditions.settings)) as examiner:
+        kernel_hash = examiner.fingerprint(list(examiner.capture(exercise.listed)))
+    rows, trials = [], []
+    with Examiner(
+        pool, exercise, hand_in, conditions, {"NINETOOTHED_AUTOTUNE": "1"} if autotune else {}
+    ) as examiner:
+        for row, trial in (
+            _timed(examiner, examiner.gpu, benchmark) if examiner.gpu else _simulated(examiner, benchmark)
+        ):
+            rows.append(row)
+            trials += [trial] if trial else []
+            progress(row)
+    log = BenchLog(
+        exercise=exercise.id,
+        run=secrets.token_hex(12),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        device=conditions.device,
+        versions=versions(),
+        kernel_hash=kernel_hash,
+        autotune=autotune,
+        rows=tuple(rows),
+    )
+    return log, findings_of(exercise, hand_in, trials)
+
+
+def _without_result(trial: Trial) -> Row:
+    result = "skipped" if verdict_of(trial.clues) == "not_graded" else "fail"
+    return Row(case=label(trial.case), result=result, max_error=trial.max_error)  # type: ignore[arg-type]
+
+
+def _simulated(examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, Trial | None]]:
+    """The simulator's own time only decides how many rows fit. It is never logged."""
+    deadline = time.monotonic() + SIMULATOR_SECONDS
+    last_seconds, last_size = 0.0, 1
+    for case in benchmark.rows:
+        size, started = least_bytes(examiner.exercise, case), time.monotonic()
+        expected = last_seconds * (max(size, limits.MIB) / max(last_size, limits.MIB))
+        if size > LARGEST_SIMULATED_BYTES or (last_seconds and started + expected > deadline):
+            yield Row(case=label(case), result="skipped"), None
+            continue
+        (trial,) = examiner.examine([case])
+        last_seconds, last_size = time.monotonic() - started, size
+        if trial.verdict != "pass" or trial.outcome is None:
+            yield _without_result(trial), trial
+            continue
+        blocks = sum(math.prod(launch.grid) for launch in trial.outcome.launches)
+        moved = trial.outcome.bytes_moved
+        yield (
+            Row(case=label(case), result="pass", max_error=trial.max_error, blocks=blocks, bytes_moved=moved),
+            trial,
+        )
+
+
+def _timed(examiner: Examiner, gpu: Cuda, benchmark: Benchmark) -> Iterator[tuple[Row, Trial | None]]:
+    exercise = examiner.exercise
+    trials = list(examiner.capture(benchmark.rows))
+    if programs := [trial.program for trial in trials if trial.program]:
+        gpu.prepare(programs)
+    small = [
+        number
+        for number, case in enumerate(benchmark.rows)
+        if least_bytes(exercise, case) <= WHOLLY_CHECKED_BYTES
+    ]
+    if small:
+        for number, trial in zip(
+            small, examiner.examine([benchmark.rows[number] for number in small]), strict=True
+        ):
+            trials[number] = trial
+    for trial in trials:
+        if trial.program is None or verdict_of(trial.clues) != "pass":
+            yield _without_result(trial), trial
+            continue
+        try:
+            timing = time_case(gpu, exercise, benchmark, trial.case, trial.program)
+        except Stop as stop:
+            trial.clues.append(stop.clue)
+            yield _without_result(trial), trial
+            continue
+        answer, pytorch = (
+            Measured(median, gigabytes_per_second(exercise, trial.case, median), samples)
+            for median, samples in (
+                (timing.microseconds, timing.samples),
+                (timing.peer_microseconds, timing.peer_samples),
+            )
+        )
+        error = max(timing.max_error, trial.max_error or 0)
+        yield (
+            Row(case=label(trial.case), result="pass", max_error=error, answer=answer, pytorch=pytorch),
+            trial,
+        )

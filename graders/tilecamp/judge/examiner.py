@@ -1,0 +1,182 @@
+"""Takes one answer through its cases: capture, the simulator, the compiler's checks, and the GPU."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import Self
+
+from tilecamp.capture.client import Capture
+from tilecamp.capture.hand_in import HandIn
+from tilecamp.capture.protocol import Invocation, Request
+from tilecamp.clues import Clue, clue
+from tilecamp.devices.clients import Inspector, Simulator
+from tilecamp.devices.cuda.client import Cuda
+from tilecamp.exercises.cases import input_views, least_bytes, volume
+from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.conditions import Conditions
+from tilecamp.judge.trial import Replayer, Trial, check_signature, severity, verdict_of
+from tilecamp.program import Program
+from tilecamp.workers.pool import Pool
+
+SMALL_BYTES = 700_000
+"""Cases up to this size are simulated even on a GPU, where a race can pass by luck."""
+EVERY_CANDIDATE_BYTES = 100_000
+"""Cases up to this size, and the smallest, are simulated with every autotune candidate."""
+
+
+class Examiner:
+    def __init__(
+        self,
+        pool: Pool,
+        exercise: Exercise,
+        hand_in: HandIn,
+        conditions: Conditions,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
+        self.exercise = exercise
+        self.conditions = conditions
+        self._pool = pool
+        self._hand_in = hand_in
+        self._environment = dict(environment or {})
+        self._printed = ""
+        self._open = ExitStack()
+        arch = conditions.settings.arch
+        self._simulator = self._open.enter_context(Simulator(pool, exercise.language, arch))
+        self._inspector = self._open.enter_context(Inspector(pool, exercise.language, arch))
+        self.gpu = self._open.enter_context(Cuda(pool, conditions.card)) if conditions.card else None
+        self._inspecting = ThreadPoolExecutor(1)
+        self._starting = ThreadPoolExecutor(1)
+        for thread in (self._inspecting, self._starting):
+            self._open.callback(thread.shutdown, cancel_futures=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._open.close()
+
+    @property
+    def output(self) -> str:
+        """What the answer and its kernels printed. It is complete once the Examiner is closed."""
+        return self._printed + self._simulator.output
+
+    def capture(self, cases: Sequence[Case]) -> Iterator[Trial]:
+        exercise, settings = self.exercise, self.conditions.settings
+        request = Request(
+            file=exercise.file,
+            function=exercise.function,
+            language=exercise.language,
+            arch=settings.arch,
+            permits_copies=exercise.permits_copies,
+            invocations=tuple(Invocation(input_views(exercise, case), dict(case.options)) for case in cases),
+            environment=self._environment,
+        )
+        with Capture(self._pool, self._hand_in, request, settings.capture_seconds) as capture:
+            for case, captured in zip(cases, capture, strict=True):
+                program = captured.program
+                failure = check_signature(exercise, case, program) if program else captured.failure
+                yield Trial(
+                    case, None if failure else program, [failure] if failure else list(captured.warnings)
+                )
+        self._printed = self._printed or capture.output
+
+    def examine(self, cases: Sequence[Case]) -> list[Trial]:
+        """A Trial for each case, in order. Raises GraderFault for a failure of ours."""
+        by_size = sorted(range(len(cases)), key=lambda number: volume(cases[number]))
+        lowered = self._to_lower(cases, by_size)
+        order = list(dict.fromkeys([*lowered, *by_size]))
+        trials: dict[int, Trial] = {}
+        refusals: dict[int, Future[tuple[Clue, ...]]] = {}
+        gpu_started: Future[None] | None = None
+        explained = False
+        for number, trial in zip(order, self.capture([cases[number] for number in order]), strict=True):
+            trials[number] = trial
+            if trial.program is None:
+                continue
+            if self.gpu and gpu_started is None:
+                gpu_started = self._starting.submit(self.gpu.prepare, [])
+            if number in lowered:
+                refusals[number] = self._inspecting.submit(self._inspector.refusals, trial.program)
+            size = least_bytes(self.exercise, trial.case)
+            if self.gpu is None or size <= SMALL_BYTES:
+                every = size <= EVERY_CANDIDATE_BYTES or number == by_size[0]
+                explain = size <= EVERY_CANDIDATE_BYTES or (
+                    not explained and (size <= SMALL_BYTES or len(cases) == 1)
+                )
+                found = Replayer(self.exercise, trial, trial.program).run(self._simulator, every, explain)
+                explained = explained or (explain and verdict_of(found) == "fail")
+                trial.clues += found
+        self._add_refusals(trials, refusals)
+        if self.gpu and gpu_started:
+            gpu_started.result()
+            self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
+        return [trials[number] for number in range(len(cases))]
+
+    def fingerprint(self, trials: Sequence[Trial]) -> str:
+        """The hash of the kernels behind these Trials, or nothing if one has no Program."""
+        programs = [trial.program for trial in trials if trial.program]
+        if len(programs) < len(trials):
+            return ""
+        return self._inspecting.submit(self._inspector.fingerprint, programs).result()
+
+    def ignored_options(self, trials: Sequence[Trial]) -> list[Clue]:
+        """A warning for each block size that leaves the Program as it was when it is changed."""
+        captured = [trial for trial in trials if trial.program]
+        if not captured:
+            return []
+        model = max(captured, key=lambda trial: volume(trial.case))
+        found = []
+        for name in (name for name in model.case.options if name.startswith("BLOCK")):
+            twins = (trial for trial in captured if _differs_only_in(name, trial.case, model.case))
+            changed = replace(
+                model.case, options={**model.case.options, name: max(model.case.options[name] // 2, 1)}
+            )
+            other = next(twins, None) or [*self.capture([changed])][0]  # noqa: RUF015
+            if model.program and other.case.options != model.case.options and other.program == model.program:
+                found.append(clue("option_ignored", model.program.launches[0].site, name=name))
+        return found
+
+    @staticmethod
+    def _to_lower(cases: Sequence[Case], by_size: Sequence[int]) -> list[int]:
+        """The smallest and the largest case, and one for each other set of options."""
+        chosen = list(dict.fromkeys([by_size[0], by_size[-1]]))
+        for number in reversed(by_size):
+            if all(cases[number].options != cases[other].options for other in chosen):
+                chosen.append(number)
+        return chosen
+
+    def _add_refusals(
+        self, trials: Mapping[int, Trial], refusals: Mapping[int, Future[tuple[Clue, ...]]]
+    ) -> None:
+        found = {number: future.result() for number, future in refusals.items()}
+        if any(verdict_of(clues) != "pass" for clues in found.values()):
+            # Which cases a refusal costs cannot be guessed from a few, so all are compiled.
+            rest = {
+                number: trial.program
+                for number, trial in trials.items()
+                if trial.program and number not in found
+            }
+            found |= {number: self._inspector.refusals(program) for number, program in rest.items()}
+        for number, clues in found.items():
+            trial = trials[number]
+            trial.clues = list(clues) if verdict_of(clues) == "fail" else [*trial.clues, *clues]
+
+    def _replay_on_gpu(self, gpu: Cuda, trials: Sequence[Trial]) -> None:
+        alive: list[tuple[Trial, Program]] = [
+            (trial, trial.program) for trial in trials if trial.program and verdict_of(trial.clues) != "fail"
+        ]
+        gpu.prepare([program for _, program in alive])
+        for trial, program in alive:
+            # The GPU settles what the simulator could not.
+            trial.clues = [seen for seen in trial.clues if severity(seen) != "not_graded"]
+            trial.compared = False
+            trial.clues += Replayer(self.exercise, trial, program).run(gpu, every_candidate=True)
+
+
+def _differs_only_in(name: str, one: Case, other: Case) -> bool:
+    same_tensors = (one.sizes, one.transposed) == (other.sizes, other.transposed)
+    changed = {
+        key for key in {*one.options, *other.options} if one.options.get(key) != other.options.get(key)
+    }
+    return same_tensors and changed == {name}

@@ -1,0 +1,145 @@
+"""Says what kind of mistake a wrong output looks like."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from tilecamp.clues import Clue, clue
+from tilecamp.devices.outcome import Outcome
+from tilecamp.dtypes import Array, bits
+from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.compare import Comparison, Expectation
+
+USUAL_TILES = (1024, 512, 256, 128, 64, 32)
+"""Tried when neither the case nor the launch says how large a tile is."""
+CLOSE = 0.02
+"""Errors under this share of the result's scale look like rounding, and not like a wrong formula."""
+
+Box = list[tuple[int, int]]
+
+
+def diagnose(
+    exercise: Exercise, case: Case, expectation: Expectation, result: Comparison, outcome: Outcome
+) -> Clue:
+    raw = bits(result.output)
+    unwritten = result.wrong & (raw == np.iinfo(raw.dtype).max)
+    if unwritten.any():
+        return _unwritten(unwritten, outcome)
+    first = np.unravel_index(int(result.wrong.argmax()), result.wrong.shape)
+    key, more = _pattern(exercise, case, expectation, result, outcome)
+    return clue(
+        key,
+        outcome.output_site,
+        count=int(result.wrong.sum()),
+        total=result.wrong.size,
+        element=f"{exercise.output.name}[{', '.join(map(str, first))}]",
+        got=f"{result.actual[first]:.7g}",
+        wanted=f"{result.expected[first]:.7g}",
+        **more,
+    )
+
+
+def _box(mask: Array) -> Box:
+    """The smallest ranges, one for each axis, that hold every marked element."""
+    spans = (
+        np.flatnonzero(mask.any(axis=tuple(set(range(mask.ndim)) - {axis}))) for axis in range(mask.ndim)
+    )
+    return [(int(span[0]), int(span[-1]) + 1) for span in spans]
+
+
+def _spelled(box: Box) -> str:
+    return "[" + ", ".join(f"{start}:{stop}" for start, stop in box) + "]"
+
+
+def _unwritten(mask: Array, outcome: Outcome) -> Clue:
+    count, box = int(mask.sum()), _box(mask)
+    launch = outcome.launches[-1] if outcome.launches else None
+    if count == math.prod(stop - start for start, stop in box):
+        where = _spelled(box)
+    else:
+        firsts = [str(index.tolist()) for index in np.argwhere(mask)[:4]]
+        where = ", ".join(firsts) + (", …" if count > len(firsts) else "")
+    if launch is not None:
+        blocks = math.prod(launch.grid)
+        if 0 < blocks * launch.tile < mask.size:
+            covered = blocks * launch.tile
+            return clue(
+                "unwritten_short_grid",
+                launch.site,
+                count=count,
+                where=where,
+                blocks=blocks,
+                tile=launch.tile,
+                covered=covered,
+            )
+    site = outcome.output_site or (launch.site if launch else None)
+    return clue("unwritten_all" if count == mask.size else "unwritten", site, count=count, where=where)
+
+
+def _pattern(
+    exercise: Exercise, case: Case, expectation: Expectation, result: Comparison, outcome: Outcome
+) -> tuple[str, dict[str, object]]:
+    actual, expected, wrong = result.actual, result.expected, result.wrong
+
+    def would_be_right(values: Array) -> bool:
+        return values.shape == expected.shape and expectation.compare(values).right
+
+    if not np.isfinite(actual[wrong]).all():
+        return "wrong_not_finite", {}
+    if actual.size > 1 and np.ptp(actual) == 0 and np.ptp(expected) > 0:
+        return "wrong_constant", {}
+    for operand, values in zip(exercise.inputs, expectation.inputs, strict=True):
+        if np.array_equal(values, actual):
+            return "wrong_equals_input", {"name": operand.name}
+    if actual.ndim > 1:
+        swapped = actual.reshape(*actual.shape[:-2], actual.shape[-1], actual.shape[-2]).swapaxes(-1, -2)
+        if would_be_right(swapped):
+            return "wrong_transposed", {}
+    if np.abs(actual - expected)[wrong].max() <= CLOSE * np.abs(expected).max() and _scattered(result):
+        return "wrong_precision", {}
+    if wrong.sum() > 1 and (factor := _common_factor(actual, expected, axis=None)) is not None:
+        return "wrong_factor", {"factor": f"{factor.item():.4g}"}
+    if located := _place(_box(wrong), wrong.shape, _tile_sizes(case, outcome)):
+        return located
+    if (
+        actual.ndim > 1
+        and actual.shape[-1] > 2
+        and (factor := _common_factor(actual, expected, axis=-1)) is not None
+    ):
+        return "wrong_row_factor", {"factor": f"{factor[wrong.any(axis=-1)].flat[0]:.4g}"}
+    return "wrong_values", {}
+
+
+def _scattered(result: Comparison) -> bool:
+    """Rounding errors are small beside most of the values that they spoil, and are no clean factor."""
+    error, size = np.abs(result.actual - result.expected)[result.wrong], np.abs(result.expected)[result.wrong]
+    return bool(np.median(error - CLOSE * size) <= 0)
+
+
+def _common_factor(actual: Array, expected: Array, axis: int | None) -> Array | None:
+    with np.errstate(all="ignore"):
+        factor = (actual * expected).sum(axis, keepdims=True) / (expected * expected).sum(axis, keepdims=True)
+        slack = 2e-3 * np.abs(actual) + 1e-4 * np.abs(actual).max(axis, keepdims=True)
+        fits = (np.abs(actual - factor * expected) <= slack).all()
+    return np.asarray(factor) if fits and (factor != 0).all() else None
+
+
+def _tile_sizes(case: Case, outcome: Outcome) -> list[int]:
+    named = {size for name, size in case.options.items() if name.startswith("BLOCK")}
+    return sorted(
+        named or {*(launch.tile for launch in outcome.launches if launch.tile), *USUAL_TILES}, reverse=True
+    )
+
+
+def _place(box: Box, shape: Sequence[int], tiles: Sequence[int]) -> tuple[str, dict[str, object]] | None:
+    where: dict[str, object] = {"where": _spelled(box)}
+    for (start, _), extent in zip(box, shape, strict=True):
+        if any(extent % tile and start >= extent // tile * tile > 0 for tile in tiles):
+            return "wrong_tail", where
+    for tile in tiles:
+        if max(shape, default=0) > tile and all(start // tile == (stop - 1) // tile for start, stop in box):
+            return "wrong_one_block", where
+    if any(start in tiles for start, _ in box):
+        return "wrong_after_first_block", where
+    return None

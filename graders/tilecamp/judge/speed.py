@@ -1,0 +1,68 @@
+"""The speed mark: bands against PyTorch, from the grader's own timing and nothing else."""
+
+from tilecamp.capture.hand_in import HandIn
+from tilecamp.clues import Clue, Stop, clue
+from tilecamp.devices.cuda.probe import Card
+from tilecamp.exercises.cases import label, least_bytes
+from tilecamp.exercises.spec import Benchmark, Exercise
+from tilecamp.judge.examiner import Examiner
+from tilecamp.judge.scoring import worded
+from tilecamp.judge.timing import Timing, time_case
+from tilecamp.judge.trial import verdict_of
+from tilecamp.report import SpeedMark, Verdict, finding
+
+
+def unmeasured(benchmark: Benchmark, reason: Clue) -> SpeedMark:
+    verdict = verdict_of([reason])
+    return SpeedMark(
+        verdict=verdict,
+        points=None if verdict == "not_graded" else 0,
+        max_points=benchmark.speed_points,
+        findings=(finding(reason),),
+    )
+
+
+def mark_speed(examiner: Examiner, benchmark: Benchmark, hand_in: HandIn, correctness: Verdict) -> SpeedMark:
+    exercise, case, gpu = examiner.exercise, benchmark.speed_case, examiner.gpu
+    if correctness in ("fail", "not_implemented"):
+        return unmeasured(benchmark, clue("speed_needs_pass"))
+    if gpu is None or correctness == "not_graded":
+        return unmeasured(benchmark, clue("speed_needs_gpu"))
+    (trial,) = examiner.capture([case])
+    try:
+        if trial.program is None:
+            raise Stop(trial.clues[0])
+        timing = time_case(gpu, exercise, benchmark, case, trial.program)
+    except Stop as stop:
+        verdict = verdict_of([stop.clue])
+        return SpeedMark(
+            verdict=verdict,
+            points=None if verdict == "not_graded" else 0,
+            max_points=benchmark.speed_points,
+            findings=(worded(stop.clue, exercise, hand_in, case),),
+            case=label(case),
+        )
+    return band(exercise, benchmark, timing, gpu.card)
+
+
+def band(exercise: Exercise, benchmark: Benchmark, timing: Timing, card: Card) -> SpeedMark:
+    ratio = timing.peer_microseconds / timing.microseconds
+    share = next((share for least, share in benchmark.bands if ratio >= least), 0.0)
+    # What the L2 cache still holds at the end has not crossed the memory bus.
+    gbps = (least_bytes(exercise, benchmark.speed_case) - card.l2_bytes) / timing.microseconds / 1000
+    impossible = 0 < card.peak_gbps < gbps
+    if impossible:
+        notes = [clue("beats_roofline", gbps=round(gbps), peak=round(card.peak_gbps))]
+    else:
+        faster = [least for least, _ in benchmark.bands if ratio < least]
+        notes = [clue("next_band", ratio=f"{ratio:.2f}", needed=f"{min(faster):.2f}")] if faster else []
+    return SpeedMark(
+        verdict="not_graded" if impossible else "pass" if share else "fail",
+        points=None if impossible else round(share * benchmark.speed_points, 2),
+        max_points=benchmark.speed_points,
+        findings=tuple(map(finding, notes)),
+        case=label(benchmark.speed_case),
+        ratio=round(ratio, 4),
+        microseconds=timing.microseconds,
+        peer_microseconds=timing.peer_microseconds,
+    )

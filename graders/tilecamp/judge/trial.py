@@ -1,0 +1,123 @@
+"""One case on one device: replay it, compare it, and explain a wrong result."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from tilecamp.clues import Clue, clue
+from tilecamp.devices.clients import Simulator
+from tilecamp.devices.cuda.client import Cuda
+from tilecamp.devices.outcome import Outcome, Padding
+from tilecamp.exercises.cases import input_bytes, input_values, shape_of
+from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.compare import Expectation
+from tilecamp.judge.patterns import diagnose
+from tilecamp.messages import Severity, catalogue
+from tilecamp.program import Program
+from tilecamp.report import Verdict
+
+MOST_PADDED_LINES = 3
+
+
+def severity(seen: Clue) -> Severity:
+    return catalogue()[seen.key].severity
+
+
+def verdict_of(clues: Iterable[Clue]) -> Verdict:
+    found = {"not_implemented" if seen.key == "not_implemented" else severity(seen) for seen in clues}
+    if "not_implemented" in found:
+        return "not_implemented"
+    return "fail" if "error" in found else "not_graded" if "not_graded" in found else "pass"
+
+
+@dataclass
+class Trial:
+    """What is known so far about one case."""
+
+    case: Case
+    program: Program | None = None
+    clues: list[Clue] = field(default_factory=list)
+    max_error: float | None = None
+    outcome: Outcome | None = None
+    compared: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        """A case passes only once an output has been compared, whatever else did or did not happen."""
+        verdict = verdict_of(self.clues)
+        return "not_graded" if verdict == "pass" and not self.compared else verdict
+
+
+def check_signature(exercise: Exercise, case: Case, program: Program) -> Clue | None:
+    site = program.launches[-1].site
+    if len(program.outputs) != 1:
+        return clue("output_count", site, count=len(program.outputs))
+    (output,), shape = program.outputs, shape_of(exercise.output, case)
+    if output.shape != shape:
+        return clue("output_shape", site, got=output.shape, wanted=shape)
+    if output.dtype != exercise.output.dtype:
+        return clue("output_dtype", site, got=output.dtype, wanted=exercise.output.dtype)
+    return None
+
+
+class Replayer:
+    """Holds one case's inputs and expected values, which never leave the judge's process together."""
+
+    def __init__(self, exercise: Exercise, trial: Trial, program: Program) -> None:
+        self._exercise = exercise
+        self._trial = trial
+        self._program = program
+        self._values = input_values(exercise, trial.case)
+        self._inputs = input_bytes(exercise, trial.case, self._values)
+
+    @cached_property
+    def _expectation(self) -> Expectation:
+        return Expectation(self._exercise, self._values)
+
+    def run(self, device: Simulator | Cuda, every_candidate: bool, explain: bool = True) -> list[Clue]:
+        """The Clues of the first autotune candidate that does not pass, or else of the last."""
+        clues: list[Clue] = []
+        for choice in range(self._program.choices if every_candidate else 1):
+            clues = self._run_one(device, choice, explain)
+            if verdict_of(clues) != "pass":
+                tuned = next(
+                    (launch for launch in self._program.launches if len(launch.candidates) > 1), None
+                )
+                return (
+                    [*clues, clue("candidate", tuned.site, label=tuned.pick(choice).label)]
+                    if tuned
+                    else clues
+                )
+        return clues
+
+    def _run_one(self, device: Simulator | Cuda, choice: int, explain: bool) -> list[Clue]:
+        replayed = device.replay(self._program, self._inputs, choice)
+        outcome, clues = replayed.outcome, list(replayed.outcome.clues)
+        self._trial.outcome = outcome
+        if not outcome.finished:
+            return clues
+        result = self._expectation.compare(replayed.outputs[0])
+        self._trial.compared, self._trial.max_error = True, result.max_error
+        if result.right:
+            return [seen for seen in clues if severity(seen) != "note"]
+        if verdict_of(clues) != "pass":
+            # The cause is known, and its symptoms would only bury it.
+            return [seen for seen in clues if severity(seen) != "note"]
+        symptom = diagnose(self._exercise, self._trial.case, self._expectation, result, outcome)
+        if (
+            explain
+            and isinstance(device, Simulator)
+            and (cause := self._padding_cause(device, outcome, choice))
+        ):
+            return [symptom, cause, *(seen for seen in clues if severity(seen) != "note")]
+        return [symptom, *clues]
+
+    def _padding_cause(self, simulator: Simulator, outcome: Outcome, choice: int) -> Clue | None:
+        """Padding is blamed only when another fill value makes the result right."""
+        lines = outcome.padded[:MOST_PADDED_LINES]
+        for value in ("-inf", "inf", "1"):
+            for sites in dict.fromkeys([*((line,) for line in lines), outcome.padded] if lines else []):
+                again = simulator.replay(self._program, self._inputs, choice, Padding(sites, value))
+                if again.outcome.finished and self._expectation.compare(again.outputs[0]).right:
+                    return clue(f"zero_padding_{self._exercise.language}", sites[0])
+        return None

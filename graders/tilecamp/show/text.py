@@ -1,0 +1,98 @@
+"""Reports and tables as plain text."""
+
+import textwrap
+import unicodedata
+from collections.abc import Sequence
+
+from tilecamp.messages import Language, catalogue, say
+from tilecamp.report import Device, ExerciseResult, Finding, Report, Table
+
+
+def _indent(text: str, spaces: int = 2) -> str:
+    return textwrap.indent(text, " " * spaces)
+
+
+def finding_text(found: Finding, exercise: str, language: Language, details: bool = False) -> str:
+    """What happened, where, a nudge, and the next step."""
+    words = found.wording(language)
+    title = "verdict_not_implemented" if found.kind == "not_implemented" else f"severity_{found.severity}"
+    parts = [_indent(words.message)]
+    if found.file:
+        parts.append(_indent(f"{found.file}:{found.line}    {found.source}".rstrip()))
+    closing = [words.hint] if words.hint else []
+    if found.detail and details:
+        parts.append(_indent(found.detail, 4))
+    elif found.detail:
+        closing.append(say("more_with_details", language))
+    if found.again and found.severity == "error":
+        closing.append(say("again", language, command=found.again))
+    if closing:
+        parts.append(_indent("\n".join(closing)))
+    heading = f"{say(title, language)} {exercise}  {found.case}".rstrip()
+    return heading + "\n" + ("\n\n" if found.file else "\n").join(parts)
+
+
+def findings_text(
+    findings: Sequence[Finding], exercise: str, language: Language, details: bool = False
+) -> str:
+    return "\n\n".join(finding_text(found, exercise, language, details) for found in findings)
+
+
+def points_text(points: float | None, max_points: float) -> str:
+    return f"{'?' if points is None else f'{points:g}'}/{max_points:g}"
+
+
+def summary_line(result: ExerciseResult, language: Language) -> str:
+    return say(
+        "summary",
+        language,
+        verdict=say(f"verdict_{result.verdict}", language),
+        id=result.id,
+        passed=sum(case.verdict == "pass" for case in result.cases),
+        cases=len(result.cases),
+        points=points_text(result.points, result.max_points),
+    )
+
+
+def device_line(device: Device, language: Language) -> str:
+    return say(
+        "on_gpu" if device.kind == "cuda" else "on_simulator", language, name=device.name, arch=device.arch
+    )
+
+
+def report_text(report: Report, language: Language, details: bool = False) -> str:
+    blocks = [findings_text(report.findings, "", language, details)]
+    for result in report.exercises:
+        if result.output.strip():
+            blocks.append(f"{say('printed', language, id=result.id)}\n{_indent(result.output.rstrip())}")
+        blocks.append(findings_text(result.findings, result.id, language, details))
+    lines = [summary_line(result, language) for result in report.exercises]
+    blocks.append("\n".join([*lines, device_line(report.device, language)]))
+    return "\n\n".join(filter(None, blocks))
+
+
+def table_cells(table: Table, language: Language) -> list[list[str]]:
+    """The heading and the rows, in words."""
+
+    def worded(cell: str) -> str:
+        return say(cell, language) if cell.startswith("cell_") and cell in catalogue() else cell
+
+    return [[say(column, language) for column in table.columns], *([*map(worded, row)] for row in table.rows)]
+
+
+def _width(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
+
+
+def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
+    """Columns that line up in a terminal, Chinese included. The first `left` are flush left."""
+    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        cells = [
+            cell + gap if at < left else gap + cell
+            for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))
+        ]
+        lines.append("  ".join(cells).rstrip())
+    return "\n".join(lines)

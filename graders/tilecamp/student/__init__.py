@@ -1,0 +1,1 @@
+"""What a student's scripts and notebooks call."""
