@@ -96,7 +96,8 @@ def parse_token(exercise: Exercise, text: str) -> Case:
     model = exercise.listed[0]
     fields = {name.strip(): value.strip() for name, _, value in (p.partition("=") for p in text.split(","))}
     example = f"a case of {exercise.id} looks like {token(model)}"
-    known = {*model.sizes, *(name for case in exercise.listed for name in case.options)}
+    timed = (*exercise.benchmark.rows, exercise.benchmark.speed_case) if exercise.benchmark else ()
+    known = {*model.sizes, *(name for case in (*exercise.listed, *timed) for name in case.options)}
     unknown = fields.keys() - known - {"values", "transposed", "data"}
     if unknown:
         raise ValueError(f"unknown part {min(unknown)!r}; {example}")

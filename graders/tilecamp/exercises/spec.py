@@ -54,7 +54,6 @@ class Benchmark:
     speed_case: Case
     bands: tuple[tuple[float, float], ...]
     """(ratio to PyTorch, share of the speed points), fastest first."""
-    flops: Callable[[Mapping[str, int]], int] | None = None
     log_points: float = 2
     speed_points: float = 3
 

@@ -11,7 +11,7 @@ from tilecamp.benchlog import BenchLog, Measured, Row
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import Stop
 from tilecamp.devices.cuda.client import Cuda
-from tilecamp.exercises.cases import label, least_bytes
+from tilecamp.exercises.cases import label, least_bytes, volume
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
 from tilecamp.judge.conditions import Conditions, versions
 from tilecamp.judge.examiner import Examiner
@@ -22,6 +22,8 @@ from tilecamp.report import Finding
 from tilecamp.workers.pool import Pool
 
 SIMULATOR_SECONDS = 30
+QUICK_VOLUME = 1 << 20
+"""A row smaller than this takes about as long as one of this size, most of it in the compiler."""
 WHOLLY_CHECKED_BYTES = 32 * limits.MIB
 """On a GPU, larger rows are checked on the slices that come back from their timed runs."""
 LARGEST_SIMULATED_BYTES = 128 * limits.MIB
@@ -76,9 +78,9 @@ def _simulated(examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, 
     deadline = time.monotonic() + SIMULATOR_SECONDS
     last_seconds, last_size = 0.0, 1
     for case in benchmark.rows:
-        size, started = least_bytes(examiner.exercise, case), time.monotonic()
-        expected = last_seconds * (max(size, limits.MIB) / max(last_size, limits.MIB))
-        if size > LARGEST_SIMULATED_BYTES or (last_seconds and started + expected > deadline):
+        size, started = max(volume(case), QUICK_VOLUME), time.monotonic()
+        late = last_seconds and started + last_seconds * size / last_size > deadline
+        if late or least_bytes(examiner.exercise, case) > LARGEST_SIMULATED_BYTES:
             yield Row(case=label(case), result="skipped"), None
             continue
         (trial,) = examiner.examine([case])
