@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import tilelang.language as T
 
+from tilecamp.adapters.tilelang import ir
 from tilecamp.clues import Site, Stop
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.memory import Storage, window
@@ -52,11 +53,14 @@ class Result:
 
 def build(source):
     """The function `kernel` that the source defines."""
-    name = f"kernel_{abs(hash(source))}.py"
+    name = f"/kernels/{abs(hash(source))}.py"
     linecache.cache[name] = (len(source), None, source.splitlines(keepends=True), name)
     scope = {"T": T, "__name__": "kernel"}
     exec(compile(source, name, "exec"), scope)
-    return scope["kernel"]
+    saved = ir.save(
+        scope["kernel"], {}, (), lambda file, line: Site("kernel.py", line) if file == name else None
+    )
+    return ir.tvm.ir.load_json(saved.ir)
 
 
 def declaration(value):

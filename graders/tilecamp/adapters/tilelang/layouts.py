@@ -1,11 +1,213 @@
-"""Which thread the compiler gives each iteration of a T.Parallel, and each element of a fragment."""
+"""Which thread the compiler gives each iteration of a T.Parallel, and each element of a fragment.
 
-from collections.abc import Mapping
+Asking takes a few tenths of a second, so the simulator asks only where a result can depend on the answer.
+"""
+
+import operator
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
+
+import numpy as np
+import tilelang
+
+from tilecamp.adapters.tilelang.lowering import cuda_target
+from tilecamp.adapters.tilelang.syntax import Memory, Parallel, Store, Variable
+from tilecamp.dtypes import Array
+
+tvm = tilelang.tvm
+
+MARK = "tilecamp.store"
+OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
+    "Add": operator.add,
+    "Sub": operator.sub,
+    "Mul": operator.mul,
+    "FloorDiv": operator.floordiv,
+    "FloorMod": operator.mod,
+    "Min": np.minimum,
+    "Max": np.maximum,
+    "EQ": operator.eq,
+    "NE": operator.ne,
+    "LT": operator.lt,
+    "LE": operator.le,
+    "GT": operator.gt,
+    "GE": operator.ge,
+    "And": operator.and_,
+    "Or": operator.or_,
+}
+
+
+class UnknownLayout(Exception):
+    """The compiler's answer is in a form that this module cannot evaluate."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where the items of a loop or a fragment are, counted with the last axis fastest."""
+
+    threads: Array
+    """(item, replica) to a thread, or to -1 for a replica that is left out."""
+    slots: Array
+    """For each item, its place among those of its thread."""
+
+
+def _number(node: Any, given: Callable[[Any], Any]) -> Any:
+    kind = type(node).__name__
+    if kind == "IntImm":
+        return node.value
+    if kind == "Var":
+        return given(node)
+    if kind == "Cast":
+        return _number(node.value, given)
+    if kind not in OPERATORS:
+        raise UnknownLayout(kind)
+    return OPERATORS[kind](_number(node.a, given), _number(node.b, given))
+
+
+def _placement(layout: Any, predicate: Any = None) -> Placement:
+    sizes = [*layout.get_input_shape(), layout.replicate_size]
+    if not all(isinstance(size, int | tvm.tirx.IntImm) for size in sizes):
+        raise UnknownLayout("a dynamic shape")
+    shape = [int(size) for size in sizes]
+    *positions, replica = np.indices(shape, sparse=True)
+    # The variables of a replicated layout begin with the replica's own.
+    axes = dict(zip(list(layout.get_forward_vars())[::-1], positions[::-1], strict=False))
+
+    def evaluate(node: Any) -> Array:
+        return np.broadcast_to(_number(node, lambda var: axes.get(var, replica)), shape).reshape(
+            -1, shape[-1]
+        )
+
+    first = 0 if layout.thread_range is None else int(layout.thread_range.min)
+    threads = evaluate(layout.thread) + first
+    if predicate is not None:
+        threads = np.where(_number(predicate, lambda _: threads), threads, -1)
+    slots = np.zeros(len(threads), np.int64)
+    for index, length in zip(layout.index, layout.get_output_shape(), strict=True):
+        slots = slots * int(length) + evaluate(index)[:, 0]
+    return Placement(threads, slots)
+
+
+def _nodes(root: Any, kind: type) -> list[Any]:
+    found: list[Any] = []
+    tvm.tirx.stmt_functor.post_order_visit(
+        root, lambda node: found.append(node) if isinstance(node, kind) else None
+    )
+    return found
 
 
 class Layouts:
-    def __init__(self, function: Any, arch: str, pass_configs: Mapping[str, object]) -> None:
+    """Each question gives None if the compiler refuses the kernel, which the check by lowering reports."""
+
+    def __init__(
+        self, function: Any, origins: Mapping[object, Any], arch: str, pass_configs: Mapping[str, object]
+    ) -> None:
         self._function = function
-        self._arch = arch
-        self._pass_configs = pass_configs
+        self._origins = origins
+        self._target = cuda_target(arch)
+        self._pass_configs = dict(pass_configs)
+        self._known: dict[object, Placement | None] = {}
+
+    def of_loop(self, loop: Parallel) -> Placement | None:
+        if loop not in self._known and self._inferred is not None:
+            counters = {self._origins[axis] for axis in loop.axes}
+            for node in _nodes(self._inferred, tvm.tirx.For):
+                notes = node.annotations
+                if node.loop_var in counters and "parallel_loop_layout" in notes:
+                    self._known[loop] = _placement(
+                        notes["parallel_loop_layout"], notes.get("parallel_loop_predicate")
+                    )
+        return self._known.setdefault(loop, None)
+
+    def of_fragment(self, memory: Memory) -> Placement | None:
+        if memory not in self._known and self._inferred is not None:
+            for block in _nodes(self._inferred, tvm.tirx.SBlock):
+                for buffer, layout in block.annotations.get("layout_map", {}).items():
+                    if getattr(buffer, "data", buffer).same_as(self._origins[memory]):
+                        self._known[memory] = _placement(layout)
+        return self._known.setdefault(memory, None)
+
+    def threads_of_store(
+        self, store: Store, threads: Array, variables: Mapping[Variable, Array]
+    ) -> Array | None:
+        """Which threads run a store that uses a fragment outside T.Parallel."""
+        if store not in self._guards:
+            return None
+        known = {self._origins[variable]: value for variable, value in variables.items()}
+        thread_names, conditions = self._guards[store]
+
+        def given(variable: Any) -> Array:
+            if variable not in known and variable not in thread_names:
+                raise UnknownLayout(variable.name)
+            return threads if variable in thread_names else known[variable]
+
+        running = np.ones_like(threads, bool)
+        for condition in conditions:
+            running = running & (_number(condition, given) != 0)
+        return running
+
+    @cached_property
+    def _stores(self) -> list[Store]:
+        return [each for each in self._origins if isinstance(each, Store)]
+
+    def _marked(self) -> Any:
+        """The function, with a numbered mark around each store of `_stores` that survives lowering."""
+        numbers = {self._origins[store]: number for number, store in enumerate(self._stores)}
+
+        def mark(node: Any) -> Any:
+            return tvm.tirx.AttrStmt(0, MARK, numbers[node], node) if node in numbers else None
+
+        body = tvm.tirx.stmt_functor.ir_transform(self._function.body, mark, None, ["tirx.BufferStore"])
+        return self._function.with_body(body)
+
+    def _apply(self, module: Any, *passes: Callable[[], Any]) -> Any:
+        try:
+            with tvm.transform.PassContext(opt_level=3, config=self._pass_configs), self._target:
+                for make in passes:
+                    module = make()(module)
+        except MemoryError:
+            raise
+        except Exception:
+            return None
+        return module
+
+    @cached_property
+    def _module(self) -> Any:
+        """The compiler's own passes up to layout inference, less those that only reorder or repeat code."""
+        passes = tilelang.transform
+        return self._apply(
+            tvm.IRModule({"main": self._marked()}),
+            lambda: tvm.tirx.transform.BindTarget(self._target),
+            lambda: passes.MaterializeKernelLaunch(lower_thread_binding=True, default_threads=128),
+            passes.AddWrapperForSingleBufStore,
+            passes.LegalizeNegativeIndex,
+            passes.InjectAssumes,
+            passes.Simplify,
+            passes.LayoutInference,
+        )
+
+    @property
+    def _inferred(self) -> Any:
+        return None if self._module is None else self._module["main"].body
+
+    @cached_property
+    def _guards(self) -> dict[Store, tuple[set[Any], list[Any]]]:
+        passes = tilelang.transform
+        if self._module is None:
+            return {}
+        lowered = self._apply(self._module, passes.ReducerPlanAndMaterialize, passes.LowerTileOp)
+        marks = [] if lowered is None else _nodes(lowered["main"].body, tvm.tirx.AttrStmt)
+        threads = {
+            mark.node.var
+            for mark in marks
+            if mark.attr_key == "thread_extent" and mark.node.thread_tag == "threadIdx.x"
+        }
+        return {
+            self._stores[int(mark.value)]: (
+                threads,
+                [test.condition for test in _nodes(mark, tvm.tirx.IfThenElse)],
+            )
+            for mark in marks
+            if mark.attr_key == MARK
+        }

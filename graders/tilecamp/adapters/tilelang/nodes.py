@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any, NoReturn
 
 from tilelang import tvm
@@ -27,6 +28,7 @@ BINARY = frozenset({"Add", "Sub", "Mul", "Div", "Mod", "FloorDiv", "FloorMod", "
 )
 GRID_AXES = ("blockIdx.x", "blockIdx.y", "blockIdx.z")
 READ, WRITE = 1, 2
+BLOCK_SETTINGS = frozenset({"tl.launch_threads", "safe_value_map", "tl.local_var_init", "reducer_info_v2"})
 
 # Hints choose how the compiler does a thing, and cannot change what comes out.
 FUNCTION_HINTS = frozenset(
@@ -72,7 +74,10 @@ class _Translator:
         self.buffers: dict[Any, Buffer] = {}
         self.allocated: list[Memory] = []
         self.threads: tuple[int, ...] = ()
-        self.nests = 0
+        self.tile_loops = 0
+        self.thread_variables: list[Any] = []
+        self.thread_indices: set[Variable] = set()
+        self.origins: dict[object, object] = {}
         self.ranges: dict[Any, Any] = {}
         self.conditions: list[Any] = []
 
@@ -94,7 +99,7 @@ class _Translator:
         for memory in self.allocated:
             if memory.scope != "global":
                 self.refuse(f"{memory.name} outside T.Kernel")
-        return syntax.Function(parameters, tuple(self.allocated), body)
+        return syntax.Function(parameters, tuple(self.allocated), body, self.origins)
 
     def dtype(self, node: Any) -> str:
         name = str(node.dtype)
@@ -106,6 +111,7 @@ class _Translator:
         if node.scope() not in SCOPES:
             self.refuse(node.scope())
         self.memories[node.data] = Memory(str(node.name), SCOPES[node.scope()])
+        self.origins[self.memories[node.data]] = node.data
         return self.buffer(node)
 
     def buffer(self, node: Any) -> Buffer:
@@ -138,7 +144,12 @@ class _Translator:
     def variable(self, node: Any) -> Variable:
         if node not in self.variables:
             self.variables[node] = Variable(str(node.name), self.dtype(node))
+            self.origins[self.variables[node]] = node
         return self.variables[node]
+
+    def cast(self, node: Any) -> Expression:
+        self.accept(getattr(node, "annotations", None), frozenset())
+        return Call("Cast", self.dtype(node), (self.expression(node.value),))
 
     def load(self, node: Any) -> Expression:
         return syntax.Load(self.buffer(node.buffer), self.indices(node))
@@ -157,6 +168,8 @@ class _Translator:
 
     def proves(self, claim: Any) -> bool:
         analyzer = tvm.arith.Analyzer()
+        for variable, count in zip(self.thread_variables[-3:], self.threads, strict=False):
+            analyzer.bind(variable, tvm.ir.Range(0, count))
         for variable, known in self.ranges.items():
             analyzer.bind(variable, known)
         with ExitStack() as stack:
@@ -211,16 +224,31 @@ class _Translator:
         return body
 
     def sequence(self, node: Any) -> Body:
-        return tuple(each for part in node.seq for each in self.statement(part))
+        body: list[syntax.Statement] = []
+        for statement in (each for part in node.seq for each in self.statement(part)):
+            # T.Persistent names its coordinates just before the loop on whose counter they depend.
+            while isinstance(statement, syntax.Loop) and body and statement.variable in body[-1].variables:
+                statement = replace(statement, body=(body.pop(), *statement.body))
+            body.append(statement)
+        return tuple(body)
 
     def store(self, node: Any) -> Body:
         value = self.expression(node.value)
-        return (syntax.Store(self.site, value, self.buffer(node.buffer), self.indices(node)),)
+        store = syntax.Store(self.site, value, self.buffer(node.buffer), self.indices(node))
+        uses_fragment = any(memory.scope == "fragment" for memory in store.reads | store.writes)
+        if uses_fragment and not self.tile_loops and not store.variables & self.thread_indices:
+            store.is_wrapped = True
+            self.origins[store] = node
+        return (store,)
 
     def bind(self, node: Any) -> Body:
+        if isinstance(node.value, tvm.tirx.BufferLoad) and node.value.dtype.lanes > 1:
+            # A name for a slice. Tile operations have already put the slice itself in its place.
+            return ()
         variable, value = self.variable(node.var), self.expression(node.value)
         if isinstance(value, Call) and value.operation == "launch_thread_idx":
-            self.ranges[node.var] = tvm.ir.Range(0, 1024)
+            self.thread_indices.add(variable)
+            self.thread_variables.append(node.var)
         elif variable.dtype.startswith("int") and not value.reads:
             self.ranges[node.var] = node.value
             self.bound[variable] = value
@@ -270,7 +298,14 @@ class _Translator:
         variable = self.counter(node)
         step = Constant(1, variable.dtype) if node.step is None else self.expression(node.step)
         start, extent = self.expressions((node.min, node.extent))
-        return (syntax.Loop(self.site, variable, start, extent, step, self.statement(node.body)),)
+        body = self.tile_loop_body(node) if "num_stages" in node.annotations else self.statement(node.body)
+        return (syntax.Loop(self.site, variable, start, extent, step, body),)
+
+    def tile_loop_body(self, loop: Any) -> Body:
+        self.tile_loops += 1
+        body = self.statement(loop.body)
+        self.tile_loops -= 1
+        return body
 
     def parallel(self, node: Any) -> Body:
         nest = [node]
@@ -278,11 +313,12 @@ class _Translator:
             nest.append(nest[-1].body)
         if any(loop.step is not None for loop in nest):
             self.refuse("T.parallel(step=...)")
-        number, self.nests = self.nests, self.nests + 1
         axes = tuple(map(self.counter, nest))
         starts = self.expressions(loop.min for loop in nest)
         extents = self.expressions(loop.extent for loop in nest)
-        return (syntax.Parallel(self.site, number, axes, starts, extents, self.statement(nest[-1].body)),)
+        if any(extent.variables.intersection(axes) for extent in starts + extents):
+            self.refuse("a T.Parallel whose length depends on another's index")
+        return (syntax.Parallel(self.site, axes, starts, extents, self.tile_loop_body(nest[-1])),)
 
     def kernel(self, node: Any) -> Body:
         nest = [node]
@@ -305,7 +341,9 @@ class _Translator:
             self.refuse("T.sblock")
         self.allocated += [self.declare(buffer).memory for buffer in block.alloc_buffers]
         notes = block.annotations
-        self.accept(notes, BLOCK_HINTS | {"tl.launch_threads", "safe_value_map", "tl.local_var_init"})
+        self.accept(notes, BLOCK_HINTS | BLOCK_SETTINGS)
+        for data, settings in notes.get("reducer_info_v2", {}).items():
+            self.memory(data).combine = str(getattr(settings["op"], "value", settings["op"]))
         if "tl.launch_threads" in notes:
             if not all(isinstance(n, int | tvm.tirx.IntImm) for n in notes["tl.launch_threads"]):
                 self.refuse("T.Kernel(threads=<variable>)")
@@ -335,10 +373,7 @@ EXPRESSIONS: dict[str, Callable[[_Translator, Any], Expression]] = {
     "int": lambda self, node: Constant(node, "int64"),
     "float": lambda self, node: Constant(node, "float64"),
     "Not": lambda self, node: Call("Not", "bool", (self.expression(node.a),)),
-    "Cast": lambda self, node: (
-        self.accept(getattr(node, "annotations", None), frozenset())
-        or Call("Cast", self.dtype(node), (self.expression(node.value),))
-    ),
+    "Cast": _Translator.cast,
     "Select": lambda self, node: Call(
         "if_then_else",
         self.dtype(node),

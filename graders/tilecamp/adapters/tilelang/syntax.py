@@ -132,6 +132,8 @@ class Store(Statement):
     value: Expression
     buffer: Buffer
     indices: tuple[Expression, ...]
+    is_wrapped: bool = False
+    """Whether the compiler picks the threads that run it, because it uses a fragment outside T.Parallel."""
     is_written = True
 
 
@@ -172,9 +174,8 @@ class While(Statement):
 
 @dataclass(eq=False)
 class Parallel(Statement):
-    """A nest of T.Parallel loops. `number` counts the function's nests in the order of the source."""
+    """A nest of T.Parallel loops."""
 
-    number: int
     axes: tuple[Variable, ...]
     starts: tuple[Expression, ...]
     extents: tuple[Expression, ...]
@@ -198,3 +199,5 @@ class Function(Node):
     workspaces: tuple[Memory, ...]
     """Global memory that the function allocates for itself."""
     body: Body
+    origins: dict[object, object]
+    """TVM's own object for each Variable, Memory and wrapped Store, with which to question the compiler."""

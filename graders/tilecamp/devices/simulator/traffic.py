@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from tilecamp.clues import Site, clue
+from tilecamp import limits
+from tilecamp.clues import Site, Stop, clue
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.memory import element_name
 from tilecamp.dtypes import Array, bits
@@ -52,9 +53,9 @@ def apply_in_order(elements: Array, offsets: Array, values: Array, operation: st
 class Visitors:
     """For each element, the lowest and the highest of the blocks that did something to it."""
 
-    def __init__(self, size: int) -> None:
-        self.lowest = np.full(size, np.iinfo(np.int32).max, np.int32)
-        self.highest = np.full(size, NOBODY, np.int32)
+    def __init__(self, traffic: "Traffic", size: int) -> None:
+        self.lowest = traffic.table(size, np.iinfo(np.int32).max)
+        self.highest = traffic.table(size, NOBODY)
 
     def add(self, where: Where, blocks: Array) -> None:
         for ends, pick in ((self.lowest, np.minimum), (self.highest, np.maximum)):
@@ -111,7 +112,7 @@ class GlobalTensor:
                 self._race(READ_WRITE, offsets, blocks, ledger.writer[where], site)
             if ledger.updaters is not None:
                 self._race(READ_WRITE, offsets, blocks, ledger.updaters.other_than(where, blocks), site)
-            ledger.readers = ledger.readers or Visitors(self.elements.size)
+            ledger.readers = ledger.readers or Visitors(self._traffic, self.elements.size)
             ledger.readers.add(where, blocks)
         unwritten = self.marks[where] != -1
         return np.array(self.elements[where]), unwritten if unwritten.any() else None
@@ -139,7 +140,7 @@ class GlobalTensor:
             self._input_changed(changes, offsets, blocks, site)
             return changes, lost
         if ledger.writer is None:
-            ledger.writer = np.full(self.elements.size, NOBODY, np.int32)
+            ledger.writer = self._traffic.table(self.elements.size, NOBODY)
         else:
             self._race(WRITE_WRITE, offsets, blocks, ledger.writer[where], site, changes)
         ledger.writer[where] = blocks
@@ -172,7 +173,7 @@ class GlobalTensor:
             self._race(WITH_ATOMIC, offsets, ledger.writer[where], blocks, site)
         if ledger.readers is not None:
             self._race(READ_WRITE, offsets, ledger.readers.other_than(where, blocks), blocks, site)
-        ledger.updaters = ledger.updaters or Visitors(self.elements.size)
+        ledger.updaters = ledger.updaters or Visitors(self._traffic, self.elements.size)
         ledger.updaters.add(where, blocks)
         return found
 
@@ -204,6 +205,14 @@ class Traffic:
         self.machine = machine
         self.grid = grid
         self.ledgers: dict[tuple[int, int], Ledger] = {}
+        self._table_bytes = 0
+
+    def table(self, size: int, fill: int) -> Array:
+        """Room for a block's number at each element, within the simulator's limit on memory."""
+        self._table_bytes += size * np.dtype(np.int32).itemsize
+        if self._table_bytes > limits.SIMULATED_BYTES:
+            raise Stop(clue("simulated_memory_limit", limit=limits.SIMULATED_BYTES // limits.MIB))
+        return np.full(size, fill, np.int32)
 
     def tensor(self, name: str, view: View, read_only: bool = False) -> GlobalTensor:
         """`read_only` promises that the launch never writes to the view's storage, which saves the watch."""
@@ -212,7 +221,12 @@ class Traffic:
     def largest_tile(self) -> int:
         """The most elements of one storage that a block was the last to store."""
         writers = [ledger.writer for ledger in self.ledgers.values() if ledger.writer is not None]
-        return max((int(np.bincount(writer + 1)[1:].max(initial=0)) for writer in writers), default=0)
+        largest = 0
+        for writer in writers:
+            starts = np.append(0, np.flatnonzero(writer[1:] != writer[:-1]) + 1)[: writer.size]
+            counts = np.bincount(writer[starts] - NOBODY, np.diff(starts, append=writer.size))
+            largest = max(largest, int(counts[1:].max(initial=0)))
+        return largest
 
     def block_name(self, number: int) -> str:
         index = [int(axis) for axis in np.unravel_index(int(number), self.grid, order="F")]

@@ -9,7 +9,16 @@ from tilecamp.adapters.tilelang.syntax import Call, Expression
 from tilecamp.clues import Stop
 from tilecamp.devices.simulator.tile.batch import Batch
 from tilecamp.devices.simulator.tile.expressions import evaluate, literal, operation, rounded
-from tilecamp.devices.simulator.tile.values import Value, choose, convert, first_lane, merge, uniform, widen
+from tilecamp.devices.simulator.tile.values import (
+    Value,
+    at,
+    choose,
+    convert,
+    first_lane,
+    merge,
+    uniform,
+    widen,
+)
 from tilecamp.dtypes import DTYPES, Array, bits
 
 
@@ -80,6 +89,7 @@ MATH: dict[str, Callable[..., Array]] = {
     "isinf": np.isinf,
     "isfinite": np.isfinite,
 }
+WRAPPING = {"Add": "+", "Sub": "-", "Mul": "*"}
 FAST_MATH = ("exp", "exp10", "log", "log2", "log10", "sin", "cos", "tan")
 IEEE: dict[str, Callable[..., Array]] = {
     "ieee_add": np.add,
@@ -133,7 +143,19 @@ def _apply(batch: Batch, name: str, function: Callable[..., Array], dtype: str, 
 @operation(*ELEMENTWISE)
 def elementwise(batch: Batch, call: Call, *arguments: Expression) -> Value:
     operands = [evaluate(batch, argument) for argument in arguments]
-    return _apply(batch, call.operation, ELEMENTWISE[call.operation], call.dtype, *operands)
+    result = _apply(batch, call.operation, ELEMENTWISE[call.operation], call.dtype, *operands)
+    if call.operation in WRAPPING and result.data.dtype.kind == "i" and call.reads and result.taint is None:
+        _note_wrapping(batch, call, result.data, operands[0].data, operands[1].data)
+    return result
+
+
+def _note_wrapping(batch: Batch, call: Call, result: Array, a: Array, b: Array) -> None:
+    exact = ELEMENTWISE[call.operation](a.astype(np.float64), b)
+    wrapped = batch.active(np.abs(exact - result) > np.iinfo(result.dtype).max)
+    if wrapped.any():
+        lane = first_lane(wrapped)
+        shown = f"{at(a, lane)} {WRAPPING[call.operation]} {at(b, lane)}"
+        batch.machine.notice(batch.clue("integer_overflow", lane, operation=shown, dtype=call.dtype))
 
 
 @operation(*DIVISIONS)
@@ -233,7 +255,8 @@ def device_assert(batch: Batch, call: Call, test: Expression, message: Expressio
     batch.require_written(merge(condition.taint, batch.doubt), batch.mask)
     failed = batch.active(condition.data == 0)
     if failed.any():
-        text = "" if message is None else literal(batch, message)
+        # TileLang appends a stack of absolute paths to the student's own words.
+        text = "" if message is None else literal(batch, message).partition("\n  at ")[0]
         raise Stop(batch.clue("assert_failed", first_lane(failed), message=text or "assert"))
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from tilecamp.adapters.tilelang.layouts import Layouts
-from tilecamp.adapters.tilelang.syntax import Buffer, Constant, Memory, Variable
+from tilecamp.adapters.tilelang.syntax import Buffer, Constant, Memory, Node, Variable
 from tilecamp.clues import Clue, Site, Stop, clue
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.tile import values
@@ -21,6 +21,7 @@ from tilecamp.dtypes import Array
 from tilecamp.program import View
 
 if TYPE_CHECKING:
+    from tilecamp.devices.simulator.tile.fragments import Holdings
     from tilecamp.devices.simulator.tile.memories import Bank
 
 OFFSET_BITS = 40
@@ -43,6 +44,10 @@ class Geometry:
         return f"{self.name}[{', '.join(map(str, index))}]"
 
 
+IDLE_LANES = Geometry("lane", (values.WARP,), (1,))
+"""Stands for the registers of lanes that take no part in a shuffle. What they give is undefined."""
+
+
 @dataclass
 class Run:
     """What all the launches of one function share."""
@@ -54,6 +59,7 @@ class Run:
     geometries: dict[Buffer, Geometry] = field(default_factory=dict)
     constants: dict[Constant, Value] = field(default_factory=dict)
     unwritten_reads: dict[tuple[Site | None, Geometry], int] = field(default_factory=dict)
+    holdings: dict[Memory, "Holdings | None"] = field(default_factory=dict)
     float_trouble: bool = False
     """Set when the processor flags an overflow or an invalid operation."""
 
@@ -81,6 +87,10 @@ class Batch:
         """Whether each thread has a lane. In a T.Parallel, each iteration usually has one in its place."""
         self.iterations: Array | None = None
         """In a T.Parallel or a tile operation, the number of each lane's iteration."""
+        self.placed = False
+        """Whether a loop or a tile operation has already given each thread the elements that it holds."""
+        self.filling_fragment = False
+        """Whether the current statement stores to a fragment."""
         self.one_turn = False
         """Whether the open T.Parallel has an iteration for each thread, so that barriers work inside it."""
         self.skipping: Mask = None
@@ -100,6 +110,16 @@ class Batch:
         if any(array is not None and array.shape[values.THREAD_AXIS] > 1 for array in varying):
             return self.threads
         return EVERY_THREAD
+
+    def copies(self, memory: Memory) -> int:
+        """How many versions of a memory a block holds: one, or one for each thread."""
+        return self.banks[memory].copies if memory in self.banks else 1
+
+    def differs_between_threads(self, node: Node) -> bool:
+        known = (self.variables[each] for each in node.variables if each in self.variables)
+        return any(value.data.shape[values.THREAD_AXIS] > 1 for value in known) or any(
+            self.copies(memory) > 1 for memory in node.reads | node.writes
+        )
 
     @contextmanager
     def where(self, condition: Array) -> Iterator[bool]:
@@ -144,6 +164,8 @@ class Batch:
         number, offset = divmod(int(taint[lane]), 1 << OFFSET_BITS)
         site, geometry = list(self.run.unwritten_reads)[number - 1]
         element, block = geometry.element(offset), self.block_name(lane)
+        if geometry is IDLE_LANES:
+            raise Stop(clue("idle_lane_read", site, lane=offset, block=block))
         raise Stop(clue("unwritten_read", site, element=element, block=block))
 
     def _report_race(self, race: Race) -> None:

@@ -14,20 +14,22 @@ from tilecamp.adapters.tilelang.syntax import (
     Kernel,
     Load,
     Loop,
+    Memory,
     Node,
     Parallel,
     Region,
     Statement,
+    Store,
 )
 from tilecamp.clues import Site, Stop, clue
 from tilecamp.devices.simulator.tile.batch import Batch
 
-WORK_LIMIT = 10_000_000_000
+WORK_LIMIT = 5_000_000_000
 """For one case, over all its launches."""
 STEP_WORK = 4000
 """What an operation costs however few lanes it has."""
 ACCESS_STEPS = 3
-BATCH_LANES = 1 << 18
+BATCH_LANES = 1 << 17
 """The lanes that a batch aims at: few enough for the processor's cache."""
 MOST_LANES = 1 << 24
 MOST_ON_CHIP_ELEMENTS = 1 << 22
@@ -64,6 +66,8 @@ def steps(statement: Statement) -> int:
 
 def charge(batch: Batch, statement: Statement) -> None:
     lanes = batch.blocks.size * math.prod(batch.extents)
+    if batch.by_thread and batch.differs_between_threads(statement):
+        lanes *= batch.threads.size
     spend(batch, steps(statement) * (STEP_WORK + lanes))
 
 
@@ -92,6 +96,13 @@ def _widest(node: Node, known: Known, threads: int) -> int:
             inner * own * (threads if isinstance(node, Region) and node.buffer.memory.scope == "local" else 1)
         )
     return inner
+
+
+def stored_by_threads(node: Node) -> set[Memory]:
+    """What is stored to outside T.Parallel, so that each thread may come to hold its own version."""
+    if isinstance(node, Store):
+        return {node.buffer.memory}
+    return set() if isinstance(node, Parallel) else set[Memory]().union(*map(stored_by_threads, node.parts))
 
 
 def blocks_per_batch(kernel: Kernel, on_chip_elements: int, known: Known) -> int:

@@ -40,7 +40,7 @@ def team(batch: Batch) -> tuple[range, Mask]:
     mask = batch.mask
     if mask is None or mask.shape[THREAD_AXIS] == 1:
         return range(batch.threads.size), mask
-    blocks = mask.any(axis=THREAD_AXIS, keepdims=True)
+    blocks = np.asarray(mask.any(axis=THREAD_AXIS, keepdims=True))
     threads = mask.any(axis=0, keepdims=True)
     members = np.flatnonzero(threads)
     if members[-1] - members[0] + 1 != members.size or (mask != (blocks & threads)).any():
@@ -56,17 +56,10 @@ def iteration_numbers(positions: Sequence[Array]) -> Array:
     return numbers
 
 
-def differs_between_threads(batch: Batch, node: Node) -> bool:
-    known = [batch.variables[each] for each in node.variables if each in batch.variables]
-    return any(value.data.shape[THREAD_AXIS] > 1 for value in known) or any(
-        getattr(batch.banks.get(memory), "copies", 1) > 1 for memory in node.reads | node.writes
-    )
-
-
 @contextmanager
 def shared_out(batch: Batch, node: Node, lengths: Sequence[Array]) -> Iterator[list[Array] | None]:
     """Open lanes for work that the block's threads divide, where it does not matter who takes which."""
-    if differs_between_threads(batch, node):
+    if batch.differs_between_threads(node):
         batch.refuse("a tile operation on values that differ between threads")
     threads, blocks = team(batch)
     batch.races.end_step(in_parallel=False)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tilecamp import limits
-from tilecamp.adapters.tilelang.layouts import Layouts
+from tilecamp.adapters.tilelang.layouts import Layouts, UnknownLayout
 from tilecamp.adapters.tilelang.nodes import translate
 from tilecamp.adapters.tilelang.syntax import (
     Buffer,
@@ -26,11 +26,12 @@ from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.memory import Storage
 
 # These modules are imported for the operations and statements that they add to the tables.
-from tilecamp.devices.simulator.tile import arithmetic, atomics, budget, parallel, printing, threads  # noqa: F401
+from tilecamp.devices.simulator.tile import arithmetic, atomics, budget, parallel, printing, reducers, threads  # noqa: F401
 from tilecamp.devices.simulator.tile.batch import Batch, Geometry, Run
 from tilecamp.devices.simulator.tile.expressions import OPERATIONS, evaluate, public_name
 from tilecamp.devices.simulator.tile.memories import InGlobal, OnChip
 from tilecamp.devices.simulator.tile.options import read_options
+from tilecamp.devices.simulator.tile.slips import slips
 from tilecamp.devices.simulator.tile.statements import STATEMENTS, execute
 from tilecamp.devices.simulator.tile.values import Value, convert, uniform
 from tilecamp.devices.simulator.traffic import Traffic
@@ -53,13 +54,15 @@ def run(
     configs = dict(pass_configs or {})
     tree = translate(function, site)
     _require_known_operations(tree)
-    shared = Run(machine, read_options(configs, site), Layouts(function, machine.arch, configs))
+    shared = Run(machine, read_options(configs, site), Layouts(function, tree.origins, machine.arch, configs))
     host = Batch(shared, Traffic(machine, (1,)), range(1), (1,))
     host.site = site
 
     def flag(*_: object) -> None:
         shared.float_trouble = True
 
+    for slip in slips(tree):
+        machine.notice(slip)
     storages = len(machine.storages)
     try:
         with np.errstate(over="call", invalid="call", divide="call", under="ignore", call=flag):
@@ -150,12 +153,13 @@ def _known(host: Batch, expression: Expression) -> int | None:
 
 def _on_chip_elements(host: Batch, kernel: Kernel) -> int:
     """Work out the geometry of each buffer, and return how many elements one block keeps on the chip."""
-    total = 0
+    total, by_threads = 0, budget.stored_by_threads(kernel)
     for memory in (*kernel.memories, *host.run.views):
         host.run.geometries.update({buffer: _geometry(host, buffer) for buffer in memory.buffers})
     for memory in kernel.memories:
         size = math.prod(host.run.geometries[memory.buffers[0]].shape)
-        total += size * (math.prod(kernel.threads) if memory.scope in ("local", "var") else 1)
+        is_own = memory.scope in ("local", "var") or (memory.scope == "fragment" and memory in by_threads)
+        total += size * (math.prod(kernel.threads) if is_own else 1)
     budget.require_room(host, total)
     return total
 
@@ -197,7 +201,10 @@ def _run_blocks(host: Batch, kernel: Kernel, batch: Batch) -> None:
         batch.banks[memory] = InGlobal(batch, memory, view, watched=view.storage in written)
     for memory in kernel.memories:
         batch.banks[memory] = OnChip(batch, memory)
-    execute(batch, kernel.body)
+    try:
+        execute(batch, kernel.body)
+    except UnknownLayout as unknown:
+        batch.refuse(f"a thread layout that uses {unknown}")
     batch.races.barrier()
     # The banks refer back to the batch, and would otherwise keep their arrays until a collection.
     batch.banks.clear()

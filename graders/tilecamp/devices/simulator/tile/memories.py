@@ -7,6 +7,8 @@ import numpy as np
 
 from tilecamp.adapters.tilelang.syntax import Buffer, Memory
 from tilecamp.devices.simulator.tile.batch import Batch
+from tilecamp.devices.simulator.tile.budget import require_room
+from tilecamp.devices.simulator.tile.fragments import is_spread, reached
 from tilecamp.devices.simulator.tile.races import EVERY_THREAD, Access, Kind, Place, agent_names
 from tilecamp.devices.simulator.tile.values import (
     THREAD_AXIS,
@@ -28,6 +30,9 @@ UNWRITTEN = -1
 
 class Bank(Protocol):
     """Offsets count elements of the buffer. All are in range, even those of lanes outside the mask."""
+
+    @property
+    def copies(self) -> int: ...
 
     def load(self, buffer: Buffer, offsets: Array, mask: Mask) -> Value: ...
 
@@ -84,14 +89,19 @@ class OnChip:
         return int(self.bytes.shape[1])
 
     def load(self, buffer: Buffer, offsets: Array, mask: Mask) -> Value:
+        if is_spread(self.batch, self.memory):
+            offsets, mask = reached(self.batch, buffer, offsets, mask, storing=False)
         self._record(Kind.READ, buffer, offsets, mask, None, self.batch.agents(offsets, mask))
         return self._peek(buffer, offsets, mask)
 
     def store(self, buffer: Buffer, offsets: Array, value: Value, mask: Mask) -> None:
         batch = self.batch
+        spread = is_spread(batch, self.memory)
+        if spread:
+            offsets, mask = reached(batch, buffer, offsets, mask, storing=True)
         data, taint = value.data, restrict(merge(value.taint, batch.doubt), mask)
         shape = joint_shape(batch.blocks, offsets, data, taint, mask)
-        if shape[THREAD_AXIS] > 1 and self.copies == 1 and self._is_private():
+        if shape[THREAD_AXIS] > 1 and self.copies == 1 and self._is_private() and not spread:
             self._give_each_thread_a_copy()
         if self.copies > 1:
             shape = (shape[0], self.copies, *shape[2:])
@@ -112,7 +122,13 @@ class OnChip:
         self._record(Kind.ATOMIC, buffer, offsets, mask, None, batch.agents(batch.threads))
         elements = self.bytes.view(DTYPES[buffer.dtype])
         places = gather(self._places(elements, offsets), shape, mask)
-        old = apply_in_order(elements.reshape(-1), places, gather(value.data, shape, mask), operation)
+        items = gather(value.data, shape, mask)
+        if self.memory.scope == "reducer" and operation == "add" and items.dtype.kind == "f":
+            # Threads keep partial sums, so a reducer loses far less than one running total would.
+            elements += np.bincount(places, items, elements.size).reshape(elements.shape)
+            old = np.zeros_like(items)
+        else:
+            old = apply_in_order(elements.reshape(-1), places, items, operation)
         taint = restrict(merge(before.taint, value.taint, batch.doubt), mask)
         if taint is not None:
             self._store_taint(buffer, offsets, taint, taint != 0, shape, whole=False)
@@ -128,6 +144,7 @@ class OnChip:
 
     def _give_each_thread_a_copy(self) -> None:
         threads = self.batch.threads.size
+        require_room(self.batch, math.prod(self._taint_shape) * threads)
         self.bytes = self.bytes.repeat(threads, axis=1)
         self._taint_shape = (self._taint_shape[0], threads, self._taint_shape[2])
         if self._taint is not None:
@@ -224,6 +241,8 @@ class OnChip:
 class InGlobal:
     """A tensor argument. `watched` says whether the launch writes to its storage."""
 
+    copies = 1
+
     def __init__(self, batch: Batch, memory: Memory, view: View, watched: bool) -> None:
         self.batch = batch
         self.memory = memory
@@ -239,7 +258,7 @@ class InGlobal:
             lanes = math.prod(shape)
             taking_part = lanes if mask is None else np.count_nonzero(mask) * (lanes // mask.size)
             batch.machine.bytes_moved += int(taking_part) * tensor.elements.itemsize
-            return Value(tensor.elements.take(places))
+            return Value(tensor.elements[as_run(places.ravel())].reshape(places.shape))
         self._record(Kind.READ, tensor, places, mask, None, batch.agents(offsets, mask))
         data, unwritten = tensor.load(
             gather(places, shape, mask), gather(batch.blocks, shape, mask), batch.site

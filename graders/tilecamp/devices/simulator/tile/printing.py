@@ -53,5 +53,6 @@ def print_value(batch: Batch, call: Call, message: Expression, x: Expression) ->
 def print_element(
     batch: Batch, call: Call, message: Expression, name: Expression, index: Expression, x: Expression
 ) -> None:
-    label = f"{literal(batch, message)} {literal(batch, name)}"
+    text, buffer = literal(batch, message), literal(batch, name)
+    label = buffer if not text or text.startswith("buffer<") else f"{text}: {buffer}"
     _show(batch, label, evaluate(batch, x), evaluate(batch, index))

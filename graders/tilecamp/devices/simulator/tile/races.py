@@ -21,6 +21,8 @@ EVERY_THREAD = np.full(UNIT, ALL, np.int32)
 NOBODY = -2
 LOG_LANES = 1 << 22
 """A log that outgrows this is compared and emptied early."""
+SPARSE = 16
+"""Offsets that are on average further apart than this are renumbered before they index a table."""
 ENTRY_LANES = 64
 """What an entry counts for, besides its lanes."""
 
@@ -126,11 +128,22 @@ class RaceWatch:
         if len(accesses) < 2 or (by_warp and self._threads <= WARP):
             return
         kinds = {access.kind for access in accesses}
-        if kinds in ({Kind.READ}, {Kind.ATOMIC}) or _one_agent_each(accesses):
+        if kinds in ({Kind.READ}, {Kind.ATOMIC}) or _all_alike(accesses) or _one_agent_each(accesses):
             return
         race = _find_race(accesses, by_warp)
         if race is not None:
             self._report(race)
+
+
+def _all_alike(accesses: list[Access]) -> bool:
+    """The commonest log: each agent has one element of its own, and every access is to that."""
+    offsets, agents = accesses[0].offsets, accesses[0].agents
+    if agents is EVERY_THREAD or offsets.shape[1:] != agents.shape[1:]:
+        return False
+    rows = offsets.reshape(len(offsets), -1)
+    return bool((rows[:, 1:] > rows[:, :-1]).all()) and all(
+        np.array_equal(each.offsets, offsets) and np.array_equal(each.agents, agents) for each in accesses[1:]
+    )
 
 
 def _one_agent_each(accesses: list[Access]) -> bool:
@@ -139,7 +152,7 @@ def _one_agent_each(accesses: list[Access]) -> bool:
     for access in accesses:
         mask = access.mask
         if mask is not None and access.offsets.shape[0] == 1:
-            mask = mask.any(axis=0, keepdims=True)
+            mask = np.asarray(mask.any(axis=0, keepdims=True))
         shape = joint_shape(access.offsets, access.agents, mask)
         offsets, agents = gather(access.offsets, shape, mask), gather(access.agents, shape, mask)
         if access.kind != Kind.READ and access.agents is EVERY_THREAD:
@@ -150,6 +163,8 @@ def _one_agent_each(accesses: list[Access]) -> bool:
     if offsets.size == 0:
         return True
     offsets -= offsets.min()
+    if offsets.max() > SPARSE * offsets.size:
+        offsets = np.unique(offsets, return_inverse=True)[1]
     writes = np.repeat([kind != Kind.READ for kind, _, _ in touched], [each.size for _, each, _ in touched])
     owners = np.full(int(offsets.max()) + 1, NOBODY, np.int32)
     owners[offsets[writes]] = agents[writes]
@@ -181,12 +196,22 @@ def _touches(accesses: list[Access]) -> Touches:
     return Touches(*(column[order] for column in merged))
 
 
+def _previous(flags: Array) -> Array:
+    """For each position, the nearest flagged one that is not after it; 0 if there is none."""
+    return np.maximum.accumulate(np.where(flags, np.arange(flags.size), 0))
+
+
+def _next(flags: Array) -> Array:
+    """For each position, the nearest flagged one after it; the last position if there is none."""
+    last = flags.size - 1
+    return np.append(last - _previous(flags[::-1])[::-1], last)[1:]
+
+
 def _find_race(accesses: list[Access], by_warp: bool) -> Race | None:
     """Compare each access with the changes to its element that come just before and just after it."""
     touches = _touches(accesses)
-    count = touches.entry.size
-    position = np.arange(count)
     kind = np.array([access.kind for access in accesses], np.int8)[touches.entry]
+    reads, writes, atomics = kind == Kind.READ, kind == Kind.WRITE, kind == Kind.ATOMIC
     element = np.cumsum(
         (np.diff(touches.offset, prepend=-1) != 0) | (np.diff(touches.block, prepend=-1) != 0)
     )
@@ -194,32 +219,33 @@ def _find_race(accesses: list[Access], by_warp: bool) -> Race | None:
     everyone = touches.agent == ALL
 
     def rivals(other: Array) -> Array:
-        return (
-            touches.changed[other]
-            & (element[other] == element)
-            & (touches.entry[other] != touches.entry)
-            & ((group[other] != group) | everyone)
-            & ((kind[other] != Kind.ATOMIC) | (kind != Kind.ATOMIC))
-        )
+        apart = (group[other] != group) | everyone
+        return apart & (element[other] == element) & (touches.entry[other] != touches.entry)
 
-    ahead = np.minimum.accumulate(np.where(touches.changed, position, count - 1)[::-1])[::-1]
-    after = np.append(ahead[1:], count - 1)[:count]
-    overtaken = rivals(after) & ~(
-        everyone & everyone[after] & (kind == Kind.WRITE) & (kind[after] == Kind.WRITE)
-    )
-    before = np.maximum.accumulate(np.where(touches.changed, position, 0))
-    early = rivals(before) & (kind == Kind.READ) & ~(everyone[before] & (kind[before] == Kind.WRITE))
+    changes = touches.changed & writes
+    after, before = _next(changes), _previous(changes)
+    overtaken = rivals(after) & changes[after]
+    early = rivals(before) & changes[before] & reads & ~everyone[before]
     if early.any():
         # Whoever wrote the element itself is sure to read that value back.
         pair = (element << 32) + group
-        early &= ~np.isin(pair, pair[kind == Kind.WRITE])
-    for found, partner in ((overtaken & (kind == Kind.READ), after), (early, before), (overtaken, after)):
+        early &= ~np.isin(pair, pair[writes])
+    # Threads that all make the same stores in the same order leave the last of them.
+    alike = everyone & everyone[after]
+    pairs = [(overtaken & reads, after), (early, before), (overtaken & writes & ~alike, after)]
+    if atomics.any():
+        pairs += [
+            (atomics & rivals(plain) & ~atomics[plain], plain)
+            for plain in (_previous(~atomics), _next(~atomics))
+        ]
+    for found, partner in pairs:
         if found.any():
             one = int(found.argmax())
             other = int(partner[one])
-            reads = kind[one] == Kind.READ
-            access = accesses[touches.entry[one if reads else other]]
-            key = ("race_threads" if by_warp else "race_iterations") + ("_read_write" if reads else "")
+            if reads[other]:
+                one, other = other, one
+            access = accesses[touches.entry[one if reads[one] else max(one, other)]]
+            key = ("race_threads" if by_warp else "race_iterations") + ("_read_write" if reads[one] else "")
             names = agent_names(int(touches.agent[one]), int(touches.agent[other]))
             return Race(
                 key, access.site, int(touches.block[one]), access.describe(touches.offset[one]), *names

@@ -2,15 +2,30 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from tilecamp.adapters.tilelang.syntax import Body, Call, Evaluate, If, Let, Loop, Memory, Store, While
+from tilecamp.adapters.tilelang.syntax import (
+    Body,
+    Call,
+    Evaluate,
+    Expression,
+    If,
+    Let,
+    Loop,
+    Memory,
+    Statement,
+    Store,
+    Variable,
+    While,
+)
 from tilecamp.clues import Stop
 from tilecamp.devices.simulator.tile.batch import Batch
 from tilecamp.devices.simulator.tile.budget import LEAVING, STEP_WORK, charge, spend
 from tilecamp.devices.simulator.tile.expressions import Address, certain, evaluate, operation
+from tilecamp.devices.simulator.tile.fragments import storing_threads
 from tilecamp.devices.simulator.tile.memories import InGlobal, OnChip
 from tilecamp.devices.simulator.tile.values import (
     THREAD_AXIS,
@@ -34,8 +49,7 @@ def execute(batch: Batch, body: Body) -> None:
         batch.site = statement.site
         charge(batch, statement)
         STATEMENTS[type(statement)](batch, statement)
-        if batch.iterations is None:
-            batch.races.end_step(in_parallel=False)
+        _end_statement(batch)
         if batch.skipping is not None:
             batch.mask = batch.active(~batch.skipping)
             if not batch.mask.any():
@@ -43,13 +57,26 @@ def execute(batch: Batch, body: Body) -> None:
     batch.mask = outer
 
 
+def _end_statement(batch: Batch) -> None:
+    """Between statements the compiler puts the barriers that shared memory needs, if all threads are here."""
+    if batch.iterations is None:
+        batch.races.end_step(in_parallel=False)
+    elif batch.one_turn and batch.run.options.barriers and (batch.mask is None or batch.mask[0].size == 1):
+        batch.races.end_step(in_parallel=True, scope="shared")
+
+
 def let(batch: Batch, statement: Let) -> None:
     batch.variables[statement.variable] = evaluate(batch, statement.value)
 
 
 def store(batch: Batch, statement: Store) -> None:
-    value = evaluate(batch, statement.value)
-    Address.of(batch, statement.buffer, statement.indices).store(value)
+    outer = batch.mask
+    batch.mask = both(outer, storing_threads(batch, statement))
+    if batch.mask is outer or batch.active(EVERY_LANE).any():
+        batch.filling_fragment = statement.buffer.memory.scope == "fragment"
+        value = evaluate(batch, statement.value)
+        Address.of(batch, statement.buffer, statement.indices).store(value)
+    batch.mask, batch.filling_fragment = outer, False
 
 
 def discard(batch: Batch, statement: Evaluate) -> None:
@@ -61,8 +88,7 @@ def branch(batch: Batch, statement: If) -> None:
     condition = evaluate(batch, statement.condition)
     truth = condition.data.astype(bool, copy=False)
     taint = restrict(condition.taint, batch.mask)
-    if batch.iterations is None:
-        batch.races.end_step(in_parallel=False)
+    _end_statement(batch)
     for taken, body in ((truth, statement.then), (~truth, statement.otherwise)):
         if body:
             outer_doubt, batch.doubt = batch.doubt, merge(batch.doubt, taint)
@@ -116,16 +142,29 @@ def loop(batch: Batch, statement: Loop) -> None:
     _repeat(batch, statement.body, turns())
 
 
+@lru_cache(maxsize=256)
+def _deciding(statement: While) -> frozenset[Memory]:
+    """The memory that the loop changes and that can, by some chain of statements, affect whether it ends."""
+    needed: set[Memory | Variable] = {*statement.condition.reads, *statement.condition.variables}
+    inner = [node for part in statement.body for node in part.walk() if isinstance(node, Statement)]
+    before = -1
+    while before < len(needed):
+        before = len(needed)
+        for node in inner:
+            defines = isinstance(node, Let) and node.variable in needed
+            if defines or node.writes & needed or node.operations & LEAVING:
+                for part in node.parts:
+                    if isinstance(part, Expression):
+                        needed |= part.reads | part.variables
+    return frozenset(memory for memory in statement.writes if memory in needed)
+
+
 def _state(batch: Batch, statement: While, going: Array) -> bytes:
-    """A digest of all that can decide whether the loop goes on."""
-    deciding = statement.writes
-    if not statement.operations & LEAVING and not statement.condition.reads & statement.writes:
-        deciding = frozenset()
     digest = hashlib.blake2b(going.tobytes())
-    for memory in deciding & statement.reads:
+    for memory in _deciding(statement):
         bank = batch.banks.get(memory)
         if isinstance(bank, OnChip):
-            contents = bank.bytes
+            contents: Array = bank.bytes
         else:
             contents = batch.machine.storages[batch.run.views[memory].storage].data
         spend(batch, contents.size // 4)

@@ -7,7 +7,7 @@ import numpy as np
 
 from tilecamp.adapters.tilelang.syntax import Call, Expression
 from tilecamp.clues import Stop
-from tilecamp.devices.simulator.tile.batch import Batch, Geometry
+from tilecamp.devices.simulator.tile.batch import IDLE_LANES, Batch
 from tilecamp.devices.simulator.tile.expressions import certain, evaluate, literal, operation
 from tilecamp.devices.simulator.tile.values import (
     THREAD_AXIS,
@@ -37,8 +37,6 @@ SHUFFLES: dict[str, Callable[[Array, Array, Array], Array]] = {
     "shfl_xor_sync": lambda lane, n, width: np.where((lane ^ n) // width <= lane // width, lane ^ n, lane),
 }
 """`(lane, argument, width)` to the lane that each one reads from."""
-IDLE_LANES = Geometry("lane", (WARP,), (1,))
-"""Stands for the registers of lanes that take no part in a shuffle. What they give is undefined."""
 
 
 @operation("launch_thread_idx")
@@ -74,7 +72,10 @@ def barrier(batch: Batch, call: Call, scope: Expression, *named: Expression) -> 
 def synchronise(batch: Batch) -> None:
     batch.require_written(batch.doubt, batch.mask)
     if batch.iterations is not None:
-        batch.races.end_step(in_parallel=True, scope=None if batch.one_turn else "")
+        # With several iterations to a thread, a barrier orders only those of one turn.
+        if batch.one_turn:
+            batch.races.end_step(in_parallel=True)
+            batch.races.barrier()
         return
     if batch.mask is not None and batch.mask.shape[THREAD_AXIS] > 1:
         absent = ~batch.mask if batch.returned is None else ~batch.mask & ~batch.returned

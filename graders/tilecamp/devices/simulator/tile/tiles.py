@@ -20,6 +20,7 @@ from tilecamp.devices.simulator.tile.expressions import (
     note_trouble,
     operation,
 )
+from tilecamp.devices.simulator.tile.fragments import first_thread
 from tilecamp.devices.simulator.tile.lanes import open_axes, shared_out
 from tilecamp.devices.simulator.tile.races import EVERY_THREAD
 from tilecamp.devices.simulator.tile.values import FIRST_TILE_AXIS, UNIT, Value, choose, merge, uniform
@@ -49,11 +50,15 @@ def long_extents(region: Region) -> list[Expression]:
 def over(batch: Batch, call: Call, extents: Sequence[Expression]) -> Iterator[list[Array] | None]:
     """Open an axis for each extent. Gives each one's positions, or None if there is nothing to do."""
     lengths = [certain(batch, extent) for extent in extents]
-    each_thread = any(memory.scope in ("local", "var") for memory in call.writes) or any(
-        isinstance(part, Region) and part.buffer.memory.scope == "local" for part in call.arguments
-    )
-    if each_thread or batch.iterations is not None:
-        with open_axes(batch, lengths) as positions:
+    tiles = [part.buffer.memory for part in call.arguments if isinstance(part, Region)]
+    own = any(memory.scope in ("local", "var") for memory in tiles)
+    replicated = any(batch.copies(memory) > 1 for memory in tiles)
+    if own or replicated or batch.iterations is not None:
+        # Each thread works through its own tile. Of a fragment that all hold, the first copy is stored.
+        mask = batch.mask
+        if replicated and not own and any(memory.scope in ("global", "shared") for memory in call.writes):
+            mask = batch.active(first_thread(batch))
+        with batch.changed(mask=mask), open_axes(batch, lengths) as positions:
             yield positions
     else:
         with shared_out(batch, call, lengths) as positions:

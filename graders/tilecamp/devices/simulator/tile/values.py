@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tilecamp.dtypes import DTYPES, Array, is_float
+from tilecamp.dtypes import DTYPES, Array
 
 RANK = 8
 BLOCK_AXIS, THREAD_AXIS, FIRST_TILE_AXIS = 0, 1, 2
@@ -104,7 +104,7 @@ def convert(data: Array, dtype: str) -> Array:
     target = DTYPES[dtype]
     if data.dtype == target:
         return data
-    if target.kind in "iu" and is_float(data.dtype.name):
+    if target.kind in "iu" and data.dtype.kind not in "iub":
         # The hardware converts to at least 32 bits, and a narrower type keeps the low ones.
         wide = np.iinfo(f"{target.kind}{max(target.itemsize, 4)}")
         whole = np.nan_to_num(np.trunc(data.astype(np.float64)), nan=0.0)
