@@ -9,6 +9,8 @@ import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from tilecamp.exercises.cases import token
 from tilecamp.exercises.spec import Exercise
 
@@ -70,7 +72,7 @@ def wrong(problem, kind, **remarks):
 
 def read_entries(path: Path):
     text = path.read_text(encoding="utf-8")
-    lines, statements, labels = text.split("\n"), [], {}
+    lines, statements, labels = text.split("\n"), [], {"np": np}
     for node in ast.parse(text).body:
         if isinstance(node, ast.ImportFrom) and node.module.startswith("corpus"):
             exec(ast.unparse(node), labels)

@@ -171,7 +171,7 @@ class Chain:
             self.pad("1000.0")
             self.reduce("sum", masked=False)
         elif fault == "input_overwritten":
-            self.emit(f"T.fill(B[top : top + {self.rows}, left : left + {self.columns}], 7){MARK}")
+            self.each(f"B[top + i, left + j] = 7{MARK}")
 
     def store(self, fault):
         if fault == "no_block_offset":

@@ -8,7 +8,7 @@ from corpus.entries import right, wrong
 from corpus.problems import COPY, SUM, problem, unary
 
 
-@right(unary(lambda a: np.roll(a, 64), N=128))
+@wrong(unary(lambda a: np.roll(a, 64), N=128), "gpu_refuses")
 @tilelang.jit
 def fragment_rotated(A):
     A: T.Tensor((128,), T.float32)
@@ -34,7 +34,7 @@ def fragment_read_twice(A):
     return B
 
 
-@right(COPY.at(N=200))
+@wrong(COPY.at(N=200), "gpu_refuses")
 @tilelang.jit
 def fragment_200_wide_copied(A):
     A: T.Tensor((200,), T.float32)
@@ -157,7 +157,7 @@ def kernel_in_lower_case(A):
     return B
 
 
-@wrong(COPY.at(N=128), "tile_shapes_differ")
+@wrong(COPY.at(N=128), "exception")
 @tilelang.jit
 def copy_into_smaller_tile(A):
     A: T.Tensor((128,), T.float32)

@@ -90,7 +90,7 @@ def softmax_safe_value(A):
     M, N = T.const("M, N")
     A: T.Tensor((M, N), T.float32)
     B = T.empty((M, N), T.float32)
-    width = tilelang.next_power_of_2(N)
+    width = 1024
     with T.Kernel(M, threads=256) as row:
         T.annotate_safe_value({A: float("-inf")})
         x = T.alloc_fragment((1, width), T.float32)
