@@ -79,7 +79,7 @@ def kernel_source(body, arguments, grid=1, threads=128):
     return f"@T.prim_func\ndef kernel({parameters}):\n{textwrap.indent(body, '    ')}\n"
 
 
-def launch(function, arguments, source="", pass_configs=None, padding=None):
+def launch(function, arguments, source="", pass_configs=None, padding=None, arch="sm_80"):
     storages, given, views = [], [], {}
     for name, value in arguments.items():
         if isinstance(value, Out):
@@ -93,7 +93,7 @@ def launch(function, arguments, source="", pass_configs=None, padding=None):
             given.append(Scalar("none") if value is None else Scalar(type(value).__name__, str(value)))
             continue
         given.append(views.setdefault(name, view))
-    machine = Machine(storages, "sm_80", padding)
+    machine = Machine(storages, arch, padding)
     try:
         run(function, given, machine, LAUNCH_SITE, pass_configs=pass_configs)
     except Stop as stop:
@@ -107,6 +107,6 @@ def launch(function, arguments, source="", pass_configs=None, padding=None):
     return Result(tensors, machine, source)
 
 
-def simulate(body, *, grid=1, threads=128, pass_configs=None, padding=None, **arguments):
+def simulate(body, *, grid=1, threads=128, pass_configs=None, padding=None, arch="sm_80", **arguments):
     source = kernel_source(body, arguments, grid, threads)
-    return launch(build(source), arguments, source, pass_configs, padding)
+    return launch(build(source), arguments, source, pass_configs, padding, arch)

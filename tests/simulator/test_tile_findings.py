@@ -78,6 +78,8 @@ def test_out_of_range_where_the_compiler_does_not_guard():
     seen = simulate(body, grid=2, A=RAMP, B=Out((200,)), pass_configs=unguarded).clue("global_out_of_range")
     assert (seen["element"], seen["block"], seen["shape"]) == ("B[200]", "1", "[200]")
     assert simulate("B[0] = A[256]", A=RAMP, B=Out((1,))).keys == ["global_out_of_range"]
+    assert simulate("B[0] = A[bx + 256]", grid=1, A=RAMP, B=Out((1,))).keys == ["global_out_of_range"]
+    assert simulate("B[0] = A[bx + 256]", grid=2, A=RAMP, B=Out((1,))).keys == []
     copies = 's = T.alloc_shared((256,), "float32")\nT.copy(A, s)\nT.copy(s, B[0])'
     assert simulate(copies, A=RAMP, B=Out((200,)), pass_configs=unguarded).keys == []
 
@@ -154,6 +156,26 @@ def test_the_first_nan_is_told_apart_from_those_it_causes():
         "x = e / e",
         "inf / inf",
     )
+
+
+def test_a_nan_in_the_padding_is_not_blamed():
+    body = """
+    T.annotate_safe_value({A: -T.infinity("float32")})
+    f = T.alloc_fragment((4, 32), "float32")
+    for i, j in T.Parallel(4, 32):
+        f[i, j] = A[i, j] - A[i, j]
+        f[i, j] = T.sqrt(f[i, j] + shift)
+    T.copy(f, B[0, 0])
+    """
+    arguments = {"A": RAMP[:64].reshape(2, 32), "B": Out((2, 32))}
+    assert simulate(body, shift=1.0, **arguments).keys == []
+    assert simulate(body, shift=-1.0, **arguments).clue("first_nan")["operation"] == "T.sqrt(-1)"
+
+
+def test_the_guard_of_a_store_covers_what_it_reads():
+    body = 's = T.alloc_shared((100,), "float32")\nT.fill(s, 1)\nfor i in T.Parallel(128):\n  B[i] = s[i]'
+    assert simulate(body, B=Out((100,))).keys == []
+    assert simulate(body, B=Out((101,))).keys == ["on_chip_out_of_range"]
 
 
 def test_integer_faults_are_noted():

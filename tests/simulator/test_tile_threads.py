@@ -90,8 +90,9 @@ def test_one_thread_runs_a_store_that_uses_a_fragment():
 
 
 def test_a_barrier_that_some_threads_skip():
-    seen = simulate("if tx < 64:\n  T.sync_threads()\nB[tx] = 1", B=Out((128,))).clue("divergent_barrier")
-    assert seen["thread"] == "64"
+    body = "if {}:\n  T.sync_threads()\nB[tx] = 1"
+    assert simulate(body.format("tx % 2 == 0"), B=Out((128,))).clue("divergent_barrier")["thread"] == "1"
+    assert simulate(body.format("tx < 64"), B=Out((128,))).keys == []
 
 
 def test_threads_that_have_returned_do_nothing_more():

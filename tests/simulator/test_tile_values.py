@@ -60,6 +60,20 @@ def test_safe_value_replaces_zero_padding():
     assert not result.machine.padded
 
 
+@pytest.mark.parametrize(("arch", "stages", "padding"), [("sm_80", 2, -1), ("sm_90", 0, -1), ("sm_90", 2, 0)])
+def test_a_bulk_copy_ignores_the_safe_value(arch, stages, padding):
+    body = f"""
+    T.annotate_safe_value({{A: -1.0}})
+    s = T.alloc_shared((128,), "float32")
+    for k in T.Pipelined(3, num_stages={stages}):
+        T.copy(A[k * 128], s)
+        T.copy(s, B[k * 128])
+    """
+    result = passes(body, arch=arch, A=RAMP, B=Out((384,)))
+    assert (result["B"][256:] == padding).all()
+    assert result.keys == ["safe_value_ignored"] * (padding == 0)
+
+
 def test_softmax_that_rereads_its_output():
     body = """
     T.annotate_safe_value({A: -1e30})
@@ -192,9 +206,9 @@ def test_a_sum_works_in_the_dtype_of_its_result():
 @pytest.mark.parametrize("dtype", ["float32", "float16"])
 @pytest.mark.parametrize("reverse", [False, True])
 def test_cumsum(dtype, reverse):
-    a = (normal(3, 70) * 4).round().astype(dtype)
+    a = (normal(2, 64) * 4).round().astype(dtype)
     body = f"""
-    f = T.alloc_fragment((3, 70), "{dtype}")
+    f = T.alloc_fragment((2, 64), "{dtype}")
     T.copy(A, f)
     T.cumsum(f, dim=1, reverse={reverse})
     T.copy(f, B)

@@ -12,13 +12,14 @@ from typing import Any
 import numpy as np
 import tilelang
 
-from tilecamp.adapters.tilelang.lowering import cuda_target
+from tilecamp.adapters.tilelang.lowering import cuda_target, lower
 from tilecamp.adapters.tilelang.syntax import Memory, Parallel, Store, Variable
 from tilecamp.dtypes import Array
 
 tvm = tilelang.tvm
 
 MARK = "tilecamp.store"
+FIRST_WITH_TMA = 90
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
     "Sub": operator.sub,
@@ -105,6 +106,7 @@ class Layouts:
     ) -> None:
         self._function = function
         self._origins = origins
+        self._arch = arch
         self._target = cuda_target(arch)
         self._pass_configs = dict(pass_configs)
         self._known: dict[object, Placement | None] = {}
@@ -146,6 +148,24 @@ class Layouts:
         for condition in conditions:
             running = running & (_number(condition, given) != 0)
         return running
+
+    @cached_property
+    def bulk_loaded(self) -> set[str]:
+        """The tensors whose pipelined copies go to the TMA unit, which can pad only with zeros."""
+        if int(self._arch.removeprefix("sm_").rstrip("af")) < FIRST_WITH_TMA:
+            return set()
+        try:
+            functions = lower(self._function, self._pass_configs, self._arch).device_mod.functions.values()
+        except MemoryError:
+            raise
+        except Exception:
+            return set()
+        return {
+            call.args[0].name.rpartition("_desc")[0]
+            for function in functions
+            for call in _nodes(function.body, tvm.tirx.Call)
+            if call.op.name == "tl.tma_load" and isinstance(call.args[0], tvm.tirx.Var)
+        }
 
     @cached_property
     def _stores(self) -> list[Store]:

@@ -74,6 +74,8 @@ class _Translator:
         self.buffers: dict[Any, Buffer] = {}
         self.allocated: list[Memory] = []
         self.threads: tuple[int, ...] = ()
+        self.fixed: set[Variable] = set()
+        """Variables that take one value only, such as the index of a grid of one block."""
         self.tile_loops = 0
         self.thread_variables: list[Any] = []
         self.thread_indices: set[Variable] = set()
@@ -162,16 +164,25 @@ class _Translator:
         for node, length in zip(access.indices, access.buffer.shape, strict=True):
             index = self.expression(node)
             if _may_be_negative(index, self.bound) and self.proves(node < 0):
-                index = self.expression(length + node)
+                node = length + node
+                index = self.expression(node)
+            if not isinstance(index, Constant) and not index.reads and index.variables <= self.fixed:
+                # The compiler folds this to a constant, and guards no constant index.
+                index = self.expression(self.analyzer().simplify(node))
             indices.append(index)
         return tuple(indices)
 
-    def proves(self, claim: Any) -> bool:
+    def analyzer(self) -> Any:
+        """TVM's prover, told the range of each index that is in scope."""
         analyzer = tvm.arith.Analyzer()
         for variable, count in zip(self.thread_variables[-3:], self.threads, strict=False):
             analyzer.bind(variable, tvm.ir.Range(0, count))
         for variable, known in self.ranges.items():
             analyzer.bind(variable, known)
+        return analyzer
+
+    def proves(self, claim: Any) -> bool:
+        analyzer = self.analyzer()
         with ExitStack() as stack:
             for condition in self.conditions:
                 stack.enter_context(analyzer.constraint_scope(condition))
@@ -252,6 +263,10 @@ class _Translator:
         elif variable.dtype.startswith("int") and not value.reads:
             self.ranges[node.var] = node.value
             self.bound[variable] = value
+            if value.variables <= self.fixed and not any(
+                name.startswith("get_") for name in value.operations
+            ):
+                self.fixed.add(variable)
         return (syntax.Let(self.site, value, variable),)
 
     def evaluate(self, node: Any) -> Body:
@@ -288,6 +303,11 @@ class _Translator:
     def counter(self, loop: Any) -> Variable:
         self.accept(loop.annotations, LOOP_HINTS)
         self.ranges[loop.loop_var] = tvm.ir.Range.from_min_extent(loop.min, loop.extent)
+        if (
+            all(isinstance(each, tvm.tirx.IntImm) for each in (loop.min, loop.extent))
+            and loop.extent.value == 1
+        ):
+            self.fixed.add(self.variable(loop.loop_var))
         return self.variable(loop.loop_var)
 
     def loop(self, node: Any) -> Body:
@@ -298,8 +318,9 @@ class _Translator:
         variable = self.counter(node)
         step = Constant(1, variable.dtype) if node.step is None else self.expression(node.step)
         start, extent = self.expressions((node.min, node.extent))
-        body = self.tile_loop_body(node) if "num_stages" in node.annotations else self.statement(node.body)
-        return (syntax.Loop(self.site, variable, start, extent, step, body),)
+        has_stages = "num_stages" in node.annotations
+        body = self.tile_loop_body(node) if has_stages else self.statement(node.body)
+        return (syntax.Loop(self.site, variable, start, extent, step, body, has_stages),)
 
     def tile_loop_body(self, loop: Any) -> Body:
         self.tile_loops += 1

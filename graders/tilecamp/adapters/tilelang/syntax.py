@@ -164,6 +164,7 @@ class Loop(Statement):
     extent: Expression
     step: Expression
     body: Body
+    has_stages: bool
 
 
 @dataclass(eq=False)

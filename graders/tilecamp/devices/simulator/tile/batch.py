@@ -23,6 +23,7 @@ from tilecamp.program import View
 if TYPE_CHECKING:
     from tilecamp.devices.simulator.tile.fragments import Holdings
     from tilecamp.devices.simulator.tile.memories import Bank
+    from tilecamp.devices.simulator.tile.trouble import Origin
 
 OFFSET_BITS = 40
 """A taint code is the number of a read, followed by this many bits of the offset that it read."""
@@ -77,6 +78,7 @@ class Batch:
         self.variables: dict[Variable, Value] = {}
         self.banks: dict[Memory, Bank] = {}
         self.races = RaceWatch(self.threads.size, run.options.barriers, self._report_race)
+        self.nan_origins: list[Origin] = []
         self.site: Site | None = None
         self.mask: Mask = None
         self.doubt: Taint = None
@@ -87,6 +89,8 @@ class Batch:
         """Whether each thread has a lane. In a T.Parallel, each iteration usually has one in its place."""
         self.iterations: Array | None = None
         """In a T.Parallel or a tile operation, the number of each lane's iteration."""
+        self.pipelined = False
+        """Whether a T.Pipelined with stages is open."""
         self.placed = False
         """Whether a loop or a tile operation has already given each thread the elements that it holds."""
         self.filling_fragment = False

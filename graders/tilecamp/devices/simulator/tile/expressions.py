@@ -8,6 +8,7 @@ import numpy as np
 from tilecamp.adapters.tilelang.syntax import Buffer, Call, Constant, Expression, Load, Variable
 from tilecamp.clues import Stop
 from tilecamp.devices.simulator.tile.batch import Batch
+from tilecamp.devices.simulator.tile.trouble import note_trouble
 from tilecamp.devices.simulator.tile.values import (
     UNIT,
     Mask,
@@ -132,13 +133,14 @@ class Address:
         guarded = [compiler_guards(batch, buffer, index) for index in indices]
         return cls(batch, buffer, [evaluate(batch, index) for index in indices], guarded)
 
-    def load(self) -> Value:
+    def load(self, to_shared: bool = False) -> Value:
+        """`to_shared` is for a T.copy into shared memory."""
         if self.mask is not None and not self.mask.any():
             value = Value(uniform(0, self.buffer.dtype))
         else:
             value = self.bank.load(self.buffer, self.offsets, self.mask)
         if self.inside is not None and self.batch.active(~self.inside).any():
-            value = choose(self.inside, value, self._padding())
+            value = choose(self.inside, value, self._padding(to_shared))
         return value if self.taint is None else Value(value.data, merge(value.taint, self.taint))
 
     def store(self, value: Value) -> None:
@@ -155,10 +157,14 @@ class Address:
     def _converted(self, value: Value) -> Value:
         return rounded(self.batch, "Cast", value.data, self.buffer.dtype, [value])
 
-    def _padding(self) -> Value:
+    def _padding(self, to_shared: bool) -> Value:
         dtype, safe_value = self.buffer.dtype, self.buffer.memory.safe_value
         if safe_value is not None:
-            return Value(convert(evaluate(self.batch, safe_value).data, dtype))
+            prefetched = to_shared and self.batch.pipelined
+            if not prefetched or self.buffer.name not in self.batch.run.layouts.bulk_loaded:
+                return Value(convert(evaluate(self.batch, safe_value).data, dtype))
+            arch = self.batch.machine.arch
+            self.batch.machine.notice(self.batch.clue("safe_value_ignored", name=self.buffer.name, arch=arch))
         return Value(uniform(self.batch.machine.pad_value(self.batch.site) if is_float(dtype) else 0, dtype))
 
     def _refuse_strays(self, outside: Array, indices: Sequence[Value]) -> None:
@@ -184,37 +190,3 @@ def rounded(batch: Batch, name: str, exact: Array, dtype: str, operands: Sequenc
             note_trouble(batch, name, result, [operand.data for operand in operands])
         batch.run.float_trouble = False
     return result
-
-
-def note_trouble(batch: Batch, name: str, result: Value, operands: Sequence[Array]) -> None:
-    """Note a NaN that came from numbers, or an infinity that came from finite ones."""
-    for key, fault, excuse in (
-        ("first_nan", np.isnan, np.isnan),
-        ("first_overflow", np.isinf, lambda data: ~np.isfinite(data)),
-    ):
-        if batch.machine.has_noticed(key):
-            continue
-        fresh = batch.active(fault(result.data))
-        for operand in operands:
-            fresh = fresh & ~excuse(operand)
-        if result.taint is not None:
-            fresh = fresh & (result.taint == 0)
-        if fresh.any():
-            lane = first_lane(fresh)
-            shown = _spell(name, [f"{float(at(operand, lane)):.6g}" for operand in operands], result.data)
-            batch.machine.notice(batch.clue(key, lane, operation=shown, dtype=result.data.dtype.name))
-
-
-def _spell(name: str, operands: list[str], result: Array) -> str:
-    symbols = {"Add": " + ", "Sub": " - ", "Mul": " * ", "Div": " / "}
-    if name in symbols:
-        return symbols[name].join(operands)
-    if name.startswith("tileop."):
-        return public_name(name)
-    return f"{public_name(result.dtype.name if name == 'Cast' else name)}({', '.join(operands)})"
-
-
-def public_name(name: str) -> str:
-    if name.startswith("extern."):
-        return f"T.call_extern({name.removeprefix('extern.')!r})"
-    return f"T.{name.removeprefix('tileop.')}"

@@ -28,11 +28,12 @@ from tilecamp.devices.simulator.memory import Storage
 # These modules are imported for the operations and statements that they add to the tables.
 from tilecamp.devices.simulator.tile import arithmetic, atomics, budget, parallel, printing, reducers, threads  # noqa: F401
 from tilecamp.devices.simulator.tile.batch import Batch, Geometry, Run
-from tilecamp.devices.simulator.tile.expressions import OPERATIONS, evaluate, public_name
+from tilecamp.devices.simulator.tile.expressions import OPERATIONS, evaluate
 from tilecamp.devices.simulator.tile.memories import InGlobal, OnChip
 from tilecamp.devices.simulator.tile.options import read_options
 from tilecamp.devices.simulator.tile.slips import slips
 from tilecamp.devices.simulator.tile.statements import STATEMENTS, execute
+from tilecamp.devices.simulator.tile.trouble import public_name
 from tilecamp.devices.simulator.tile.values import Value, convert, uniform
 from tilecamp.devices.simulator.traffic import Traffic
 from tilecamp.dtypes import DTYPES
@@ -209,6 +210,7 @@ def _run_blocks(host: Batch, kernel: Kernel, batch: Batch) -> None:
     # The banks refer back to the batch, and would otherwise keep their arrays until a collection.
     batch.banks.clear()
     batch.variables.clear()
+    batch.nan_origins.clear()
 
 
 STATEMENTS[Kernel] = launch

@@ -10,6 +10,7 @@ from tilecamp.devices.simulator.tile.batch import Batch
 from tilecamp.devices.simulator.tile.budget import require_room
 from tilecamp.devices.simulator.tile.fragments import is_spread, reached
 from tilecamp.devices.simulator.tile.races import EVERY_THREAD, Access, Kind, Place, agent_names
+from tilecamp.devices.simulator.tile.trouble import note_stored_nan
 from tilecamp.devices.simulator.tile.values import (
     THREAD_AXIS,
     Mask,
@@ -268,6 +269,7 @@ class InGlobal:
     def store(self, buffer: Buffer, offsets: Array, value: Value, mask: Mask) -> None:
         batch, tensor = self.batch, self._tensor(buffer)
         batch.require_written(merge(value.taint, batch.doubt), mask)
+        note_stored_nan(batch, value.data, mask)
         places = offsets + tensor.view.offset if tensor.view.offset else offsets
         shape = joint_shape(batch.blocks, offsets, value.data, mask)
         flat, items = gather(places, shape, mask), gather(value.data, shape, mask)
@@ -280,6 +282,7 @@ class InGlobal:
     def atomic(self, buffer: Buffer, offsets: Array, value: Value, mask: Mask, operation: str) -> Value:
         batch, tensor, shape = self.batch, self._tensor(buffer), self.batch.shape
         batch.require_written(merge(value.taint, batch.doubt), mask)
+        note_stored_nan(batch, value.data, mask)
         places = offsets + tensor.view.offset
         flat = gather(places, shape, mask)
         unwritten = tensor.marks[flat] != -1

@@ -70,12 +70,13 @@ def let(batch: Batch, statement: Let) -> None:
 
 
 def store(batch: Batch, statement: Store) -> None:
+    """The guard of a store encloses its value too, so lanes past an edge compute nothing."""
     outer = batch.mask
     batch.mask = both(outer, storing_threads(batch, statement))
     if batch.mask is outer or batch.active(EVERY_LANE).any():
-        batch.filling_fragment = statement.buffer.memory.scope == "fragment"
-        value = evaluate(batch, statement.value)
-        Address.of(batch, statement.buffer, statement.indices).store(value)
+        target = Address.of(batch, statement.buffer, statement.indices)
+        batch.mask, batch.filling_fragment = target.mask, statement.buffer.memory.scope == "fragment"
+        target.store(evaluate(batch, statement.value))
     batch.mask, batch.filling_fragment = outer, False
 
 
@@ -139,7 +140,8 @@ def loop(batch: Batch, statement: Loop) -> None:
             batch.variables[statement.variable] = Value(start + count)
             yield None if count < shortest else count < extent
 
-    _repeat(batch, statement.body, turns())
+    with batch.changed(pipelined=batch.pipelined or statement.has_stages):
+        _repeat(batch, statement.body, turns())
 
 
 @lru_cache(maxsize=256)

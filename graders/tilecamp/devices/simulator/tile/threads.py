@@ -69,6 +69,14 @@ def barrier(batch: Batch, call: Call, scope: Expression, *named: Expression) -> 
     synchronise(batch)
 
 
+def _is_range_of_warps(mask: Array) -> bool:
+    """For whole warps that lie side by side, the compiler makes a barrier of their own."""
+    members = np.flatnonzero(mask.any(axis=0))
+    in_every_block = (mask == mask.any(axis=0)) | ~mask.any(axis=THREAD_AXIS, keepdims=True)
+    in_a_row = members[-1] - members[0] + 1 == members.size
+    return bool(in_every_block.all() and in_a_row and members[0] % WARP == 0 and members.size % WARP == 0)
+
+
 def synchronise(batch: Batch) -> None:
     batch.require_written(batch.doubt, batch.mask)
     if batch.iterations is not None:
@@ -80,7 +88,7 @@ def synchronise(batch: Batch) -> None:
     if batch.mask is not None and batch.mask.shape[THREAD_AXIS] > 1:
         absent = ~batch.mask if batch.returned is None else ~batch.mask & ~batch.returned
         split = absent & batch.mask.any(axis=THREAD_AXIS, keepdims=True)
-        if split.any():
+        if split.any() and not (batch.run.options.barriers and _is_range_of_warps(batch.mask)):
             lane = first_lane(split)
             batch.machine.notice(batch.clue("divergent_barrier", lane, thread=lane[THREAD_AXIS]))
     batch.races.end_step(in_parallel=False)

@@ -17,12 +17,12 @@ from tilecamp.devices.simulator.tile.expressions import (
     compiler_guards,
     evaluate,
     literal,
-    note_trouble,
     operation,
 )
 from tilecamp.devices.simulator.tile.fragments import first_thread
 from tilecamp.devices.simulator.tile.lanes import open_axes, shared_out
 from tilecamp.devices.simulator.tile.races import EVERY_THREAD
+from tilecamp.devices.simulator.tile.trouble import note_trouble
 from tilecamp.devices.simulator.tile.values import FIRST_TILE_AXIS, UNIT, Value, choose, merge, uniform
 from tilecamp.dtypes import Array, is_float
 
@@ -96,7 +96,8 @@ def copy(batch: Batch, call: Call, a: Expression, b: Expression) -> None:
         if positions is not None:
             destination = address(batch, target, positions, clips=True)
             with batch.changed(mask=destination.mask):
-                destination.store(address(batch, source, positions, clips=True).load())
+                to_shared = target.buffer.memory.scope == "shared"
+                destination.store(address(batch, source, positions, clips=True).load(to_shared))
 
 
 @operation("tileop.transpose")
