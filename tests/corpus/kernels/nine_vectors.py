@@ -81,7 +81,7 @@ def add_and_return(lhs, rhs, output):
     return lhs + rhs
 
 
-@wrong(ADD, "unwritten")
+@wrong(ADD, "stores_nothing")
 def nt_add_returns(lhs, rhs):
     return run(add_and_return, lhs, rhs)
 
