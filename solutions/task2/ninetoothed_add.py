@@ -45,7 +45,8 @@ def application(lhs, rhs, output):
 
 # Tensor(1) stands for any tensor with one dimension. Four warps are 128 threads, so that in a tile
 # of 1024 float16 elements each thread moves 16 bytes in one instruction.
-# Tensor(1) 代表任意一维张量。4 个 warp 是 128 个线程：分块含 1024 个 float16 时，每个线程一条指令搬运 16 字节。
+# Tensor(1) 代表任意一维张量。4 个 warp 是 128 个线程：
+# 分块含 1024 个 float16 时，每个线程用一条指令搬运 16 字节。
 kernel = ninetoothed.make(arrangement, application, (Tensor(1), Tensor(1), Tensor(1)), num_warps=4)
 
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import ninetoothed
@@ -21,6 +22,7 @@ from ninetoothed import generation, naming
 
 from tilecamp.adapters.launches import Call, LaunchSink
 from tilecamp.adapters.triton.generated import Generated, normalise, statements
+from tilecamp.adapters.triton.guard import dotted
 from tilecamp.adapters.triton.hooks import Attempt, intercepted, replaced
 from tilecamp.adapters.triton.signature import torch_dtype_name
 from tilecamp.clues import Clue, Site, clue
@@ -28,7 +30,6 @@ from tilecamp.program import Scalar
 
 JIT_MODULE = sys.modules["ninetoothed.jit"]  # The package hides it behind a function of the same name.
 LIBRARY = Path(ninetoothed.__file__).parent
-TRITON = Path(triton.__file__).parent
 
 PRELOADED = (
     "ninetoothed.language",
@@ -90,6 +91,10 @@ def _mark(nodes: list[Any], function: Any) -> None:
             vars(statement).setdefault("origin", _Origin(path, line))
 
 
+class _PastedTriton(Exception):
+    """NineToothed has taken a function of Triton's for a helper, and pasted in what cannot compile."""
+
+
 class _Inliner(generation._Inliner):
     """NineToothed pastes plain Python helpers into the application. This notes where they came from."""
 
@@ -98,11 +103,13 @@ class _Inliner(generation._Inliner):
         return self.generic_visit(node)
 
     def _inline_call(self, node: ast.Call) -> tuple[Any, list[ast.stmt]]:
-        first, *attributes = ast.unparse(node.func).split(".")
+        called = dotted(node.func)
         value, pasted = super()._inline_call(node)
         if pasted:
-            helper = self._globals[first]
-            _mark(pasted, operator.attrgetter(".".join(attributes))(helper) if attributes else helper)
+            helper = operator.attrgetter(called)(SimpleNamespace(**self._globals))
+            if helper.__module__.startswith("triton."):
+                raise _PastedTriton(called)
+            _mark(pasted, helper)
         return value, pasted
 
 
@@ -141,27 +148,22 @@ class _Recorder:
         if generator is None:
             self._sink.refuse(clue("nt_plain_triton", self._sink.site(), name=function.__name__))
         if generator not in self._kernels:
-            self._check_application(generator)
-            self._kernels[generator] = self._describe(generator, Path(path), function.__name__)
+            self._check_implemented(generator)
+            self._kernels[generator] = self._describe(generator, Path(path))
         self._sink.launch([self._call(self._kernels[generator], attempt) for attempt in attempts()])
 
     def _site(self, statement: ast.stmt) -> Site | None:
         origin = getattr(statement, "origin", None)
         return origin and self._sink.site_of(origin.path, origin.line)
 
-    def _check_application(self, generator: _Generator) -> None:
-        """Catch the mistakes that can no longer be recognised in the generated source."""
-        body = list(statements(generator.kernel_func))
-        for index, statement in enumerate(body):
+    def _check_implemented(self, generator: _Generator) -> None:
+        """An application's body never runs as Python, so the `raise` of a stub has to be looked for."""
+        for statement in statements(generator.kernel_func):
             if isinstance(statement, ast.Raise) and "NotImplementedError" in ast.unparse(statement):
                 name = generator.function.__name__
                 self._sink.refuse(clue("not_implemented", self._site(statement), name=name))
-            origin = getattr(statement, "origin", None)
-            if origin and Path(origin.path).is_relative_to(TRITON):
-                caller = next(filter(None, map(self._site, body[index:])), None)
-                self._sink.refuse(clue("nt_triton_alias", caller or self._sink.site()))
 
-    def _describe(self, generator: _Generator, path: Path, name: str) -> Generated:
+    def _describe(self, generator: _Generator, path: Path) -> Generated:
         module = ast.parse(path.read_text(encoding="utf-8"))
         entry, *others = (node for node in module.body if isinstance(node, ast.FunctionDef))
         pairs = zip(statements(entry), statements(generator.kernel_func), strict=True)
@@ -176,15 +178,24 @@ class _Recorder:
                 written = ast.parse(textwrap.dedent(inspect.getsource(helpers[printed.name])))
                 _mark(written.body, helpers[printed.name])
                 sites |= zip(statements(printed), map(self._site, statements(written)), strict=False)
-        sources = {known_as: tensor.source for known_as, tensor in generator._context.items()}
-        pointers = {source.pointer_string(): known_as for known_as, source in sources.items() if source.ndim}
-        return normalise(module, name, sites, [source.name for source in sources.values()], pointers)
+        sources = {name: tensor.source for name, tensor in generator._context.items()}
+        known_as = {
+            source.pointer_string() if source.ndim else source.name: name for name, source in sources.items()
+        }
+        return normalise(module, entry.name, sites, known_as)
 
     def _call(self, generated: Generated, attempt: Attempt) -> Call:
         arguments = [
             self._argument(attempt.arguments[name], generated.plain_name(name), naming.is_constexpr(name))
             for name in generated.parameters
         ]
+        tensors = {
+            name: value for name, value in attempt.arguments.items() if isinstance(value, torch.Tensor)
+        }
+        on_cpu = [generated.plain_name(name) for name, tensor in tensors.items() if not tensor.is_cuda]
+        # With every tensor on the CPU the sink decides: a notebook without a GPU simulates that launch.
+        if 0 < len(on_cpu) < len(tensors):
+            self._sink.refuse(clue("argument_on_cpu", self._sink.site(), name=on_cpu[0]))
         for name, value in attempt.options.items():
             if not isinstance(value, int) or not 0 <= value < 1 << 16:
                 self._sink.refuse(clue("nt_bad_option", self._sink.site(), name=name, value=value))
@@ -205,59 +216,43 @@ class _Recorder:
             return Scalar("str", value)
         if constexpr and isinstance(value, triton.language.dtype) and torch_dtype_name(value):
             return Scalar("dtype", torch_dtype_name(value))
-        self._sink.refuse(clue("nt_bad_argument", self._sink.site(), name=name, type=type(value).__name__))
+        return self._sink.refuse(
+            clue("nt_bad_argument", self._sink.site(), name=name, type=type(value).__name__)
+        )
 
 
 # Explaining exceptions
 
-# The function that raised, the start of the exception's own line, and the message's key.
-EXPLANATIONS = (
-    ("tile", r"TypeError: '\w+' object is not iterable", "nt_tile_shape"),
-    ("import_from_path", r"SyntaxError: duplicate argument", "nt_shared_tensor"),
-    ("_generate_autotune", r"ValueError: Failed to generate auto-tuning", "nt_no_configuration"),
-    (
-        "_generate_autotune",
-        r"AttributeError: 'Symbol' object has no attribute '\w+_bound'",
-        "nt_tile_not_constant",
-    ),
-    ("_generate_grid", r"TypeError: reduce\(\) of empty", "nt_scalar_first"),
-    ("_get_tree", r"OSError: ", "nt_no_source"),
-    (
+# For each message: a function of NineToothed's that the exception passed through, and how it starts.
+EXPLANATIONS = {
+    "nt_tile_shape": ("tile", r"TypeError: '\w+' object is not iterable"),
+    "nt_shared_tensor": ("import_from_path", r"SyntaxError: duplicate argument"),
+    "nt_helper_import": ("import_from_path", r"NameError: name '(?P<name>\w+)' is not defined"),
+    "nt_no_configuration": ("_generate_autotune", r"ValueError: Failed to generate auto-tuning"),
+    "nt_tile_not_constant": ("_generate_autotune", r"AttributeError: 'Symbol' .* '\w+_bound'"),
+    "nt_scalar_first": ("_generate_grid", r"TypeError: reduce\(\) of empty"),
+    "nt_no_source": ("_get_tree", r"OSError"),
+    "nt_triton_alias": ("_get_tree", r"_PastedTriton: (?P<name>.*)"),
+    "nt_tile_method": ("visit_Attribute", r"AttributeError: 'Tensor' .* '(?P<name>\w+)'"),
+    "nt_not_arranged": (
         "visit_FunctionDef",
-        r"AttributeError: '(?P<type>\w+)' object has no attribute 'names'",
-        "nt_not_arranged",
+        r"AttributeError: '(?P<type>\w+)' .* '(names|ndim|source|dtype)'",
     ),
-    (
-        "visit_Attribute",
-        r"AttributeError: 'Tensor' object has no attribute '(?P<name>\w+)'",
-        "nt_tile_method",
-    ),
-    ("import_from_path", r"NameError: name '(?P<name>\w+)' is not defined", "nt_helper_import"),
-    ("make", r"TypeError: .*positional argument", "nt_arrangement_parameters"),
-    ("__call__", r"TypeError: launch_\w+\(\) (?P<reason>.*)", "nt_launch_arguments"),
-    (
-        "__call__",
-        r"IndexError: Dimension out of range|IndexError: [Dd]imension specified",
-        "nt_too_few_dimensions",
-    ),
-    (
-        "__call__",
-        r"AttributeError: '(?P<type>\w+)' object has no attribute '(size|stride)'",
-        "nt_not_a_tensor",
-    ),
-)
+    "nt_arithmetic_in_arrangement": ("make", r"TypeError: unsupported operand type.*'Tensor'"),
+    "nt_arrangement_parameters": ("make", r"TypeError: (?!Tensor\.).*positional argument"),
+    "nt_launch_arguments": ("__call__", r"TypeError: launch_\w+\(\) (?P<reason>.*)"),
+    "nt_too_few_dimensions": ("__call__", r"IndexError: [Dd]imension (out of range|specified)"),
+    "nt_not_a_tensor": ("__call__", r"AttributeError: '(?P<type>\w+)' .* '(size|stride)'"),
+    "nt_language_outside": (None, r"AttributeError: module 'ninetoothed.language' .* '(?P<name>\w+)'"),
+}
 
 
 def explain(error: BaseException) -> Clue | None:
     """A sentence for an exception that NineToothed often raises. The caller adds the student's line."""
     summary = f"{type(error).__name__}: {error}"
     frames = [frame.f_code for frame, _ in traceback.walk_tb(error.__traceback__)]
-    inside = {code.co_name for code in frames if Path(code.co_filename).is_relative_to(LIBRARY)}
-    for function, pattern, key in EXPLANATIONS:
-        if function in inside and (found := re.match(pattern, summary)):
+    passed = {code.co_name for code in frames if Path(code.co_filename).is_relative_to(LIBRARY)}
+    for key, (function, pattern) in EXPLANATIONS.items():
+        if function in (None, *passed) and (found := re.match(pattern, summary)):
             return clue(key, detail=summary, **found.groupdict())
-    if found := re.match(r"AttributeError: module 'ninetoothed.language' has no attribute '(\w+)'", summary):
-        return clue("nt_language_outside", detail=summary, name=found[1])
-    if re.match(r"TypeError: unsupported operand type.*'Tensor' and 'Tensor'", summary) and "make" in inside:
-        return clue("nt_arithmetic_in_arrangement", detail=summary)
     return None

@@ -24,7 +24,7 @@ def simulate(kernel: TritonKernel, candidate: Candidate, machine: Machine, site:
 def refusals(kernel: TritonKernel, candidate: Candidate, arch: str, site: Site | None) -> list[Clue]:
     checked = guard.check(kernel, site)
     parameters = bind(checked.entry, candidate, site)
-    if refusal := _launch_refusal(candidate, site):
+    if refusal := _launch_refusal(checked, candidate, site):
         return [refusal]
     try:
         shared = compiler.compile_without_gpu(checked, parameters, candidate.options, arch, site)
@@ -42,13 +42,15 @@ def build(kernel: TritonKernel, candidate: Candidate, site: Site | None) -> Laun
     """The kernel is specialised for the candidate's views, in storages that are aligned to 16 bytes."""
     checked = guard.check(kernel, site)
     parameters = bind(checked.entry, candidate, site)
-    if refusal := _launch_refusal(candidate, site):
+    if refusal := _launch_refusal(checked, candidate, site):
         raise Stop(refusal)
     start = compiler.compile_for_gpu(checked, parameters, candidate.options, candidate.grid, site)
     return lambda arguments: start(*arguments)
 
 
-def _launch_refusal(candidate: Candidate, site: Site | None) -> Clue | None:
+def _launch_refusal(checked: guard.Checked, candidate: Candidate, site: Site | None) -> Clue | None:
+    if checked.returning_line and (nothing := launch.stores_nothing(checked, site)):
+        return nothing
     warps = candidate.options.get("num_warps", DEFAULT_WARPS)
     if warps.bit_count() != 1:
         return clue("nt_warps_not_power_of_two", site, warps=warps)

@@ -3,7 +3,9 @@
 import ast
 import hashlib
 import linecache
+import os
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -20,7 +22,7 @@ from tilecamp.adapters.triton.generated import statements
 from tilecamp.adapters.triton.guard import Checked
 from tilecamp.adapters.triton.hooks import target
 from tilecamp.adapters.triton.signature import ALIGNMENT, Parameter
-from tilecamp.clues import Clue, Site, Stop, clue
+from tilecamp.clues import DETAIL_CHARACTERS, Clue, Site, Stop, clue
 
 DEFAULTS = {"enable_fp_fusion": True}
 """The default of every supported Triton. The newest warns unless it is stated."""
@@ -38,7 +40,7 @@ SENTENCES = (
     (r"incompatible dimensions at index \d+: (?P<one>\d+) and (?P<other>\d+)", "nt_shapes_differ"),
     (r"Cannot broadcast, .*?(?P<one>\[.*?\]).*?(?P<other>\[.*?\])", "nt_shapes_differ"),
     (r"Expected dtype \['fp32', 'fp64'\] but got (?P<type>\w+)", "nt_needs_float32"),
-    (r"input arg type does not match|^\(triton\.language\.\w+,", "nt_libdevice_type"),
+    (r"input arg type does not match|^\(triton\.language\.\w+[,)]", "nt_libdevice_type"),
     (r"Input shapes should have (?P<rule>M >= \d+, N >= \d+ and K >= \d+)", "nt_dot_too_small"),
     (r"must be a power of 2", "nt_not_power_of_two"),
     (
@@ -63,7 +65,7 @@ def compile_without_gpu(
 
     `triton.compile` would do the same, after hashing all of Triton for a cache that is not wanted here.
     """
-    with _explained(checked, site):
+    with _diagnostics() as diagnostics, _explained(checked, site, diagnostics):
         backend, settings, module, _context = _front_end(checked, parameters, options, arch)
         _refuse_address_casts(str(module), site)
         stages: dict[str, Any] = {}
@@ -76,7 +78,7 @@ def compile_without_gpu(
 
 def check_types(checked: Checked, parameters: Sequence[Parameter], arch: str, site: Site | None) -> None:
     """Raise Stop if the compiler's first stage rejects the kernel. Starts no process."""
-    with _explained(checked, site):
+    with _diagnostics() as diagnostics, _explained(checked, site, diagnostics):
         _front_end(checked, parameters, {}, arch)
 
 
@@ -91,7 +93,7 @@ def compile_for_gpu(
     with _explained(checked, site):
         compiled = triton.compile(_source(checked, parameters), options={**DEFAULTS, **options})
         _refuse_address_casts(compiled.asm["ttir"], site)
-        # Loading the kernel also builds its launcher, in a folder and under a name that threads share.
+        # Loading the kernel sets up Triton's driver and builds a launcher, neither under a lock of its own.
         with _one_at_a_time:
             return compiled[(*grid, 1, 1)[:3]]
 
@@ -139,12 +141,16 @@ def _printed(checked: Checked) -> dict[str, str]:
     return {name: ast.unparse(tree) + "\n" for name, tree in checked.functions.items()}
 
 
+def _path(text: str) -> str:
+    return f"<kernel {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
+
+
 def _define(checked: Checked) -> Any:
     """Make the jit functions, in a namespace that holds only Triton. No function's body runs."""
     namespace: dict[str, Any] = {"__name__": "kernel", "__builtins__": {}, **vocabulary.MODULES}
     with _one_at_a_time:
         for name, text in _printed(checked).items():
-            path = f"<kernel {hashlib.sha256(text.encode()).hexdigest()[:16]}>"
+            path = _path(text)
             linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
             exec(compile(text, path, "exec", dont_inherit=True), namespace)
             namespace[name] = triton.JITFunction(namespace[name])
@@ -152,7 +158,20 @@ def _define(checked: Checked) -> Any:
 
 
 @contextmanager
-def _explained(checked: Checked, site: Site | None) -> Iterator[None]:
+def _diagnostics() -> Iterator[Callable[[], str]]:
+    """Collect what MLIR writes to the standard error of the process. Not for use among threads."""
+    with tempfile.TemporaryFile() as file:
+        original = os.dup(2)
+        os.dup2(file.fileno(), 2)
+        try:
+            yield lambda: os.pread(file.fileno(), DETAIL_CHARACTERS, 0).decode(errors="replace")
+        finally:
+            os.dup2(original, 2)
+            os.close(original)
+
+
+@contextmanager
+def _explained(checked: Checked, site: Site | None, diagnostics: Callable[[], str] = str) -> Iterator[None]:
     """Turn a fault of the kernel into Stop. Anything else, such as a full disk, is not the student's."""
     try:
         yield
@@ -164,12 +183,23 @@ def _explained(checked: Checked, site: Site | None) -> Iterator[None]:
     except RuntimeError as error:
         if not re.match("PassManager::run failed|error encountered during parsing", str(error)):
             raise
-        raise Stop(clue("nt_compile_error", site, reason=error, detail=str(error))) from None
+        raise Stop(_late_failure(checked, diagnostics() or str(error), site)) from None
     except PTXASError as error:
         found = re.search(r"(?:error|fatal)\s+: (.*)", str(error))
         if found is None:
             raise
         raise Stop(clue("nt_compile_error", site, reason=found[1], detail=str(error))) from None
+
+
+def _late_failure(checked: Checked, text: str, site: Site | None) -> Clue:
+    """For a kernel that has the right types, but that one of the later stages gives up on."""
+    if line := checked.returning_line:
+        return clue("nt_return_value", checked.site(line) or site, detail=text)
+    for name, printed in _printed(checked).items():
+        if found := re.search(re.escape(_path(printed)) + r'"?:(\d+):\d+\)*: error: (.*)', text):
+            site = checked.site(_source_line(checked, name, int(found[1]))) or site
+            return clue("nt_compile_error", site, reason=found[2][:300], detail=text)
+    return clue("nt_compile_error", site, reason=text.partition("\n")[0][:300], detail=text)
 
 
 def _sentence(checked: Checked, error: BaseException, site: Site | None) -> Clue:

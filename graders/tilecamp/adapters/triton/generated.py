@@ -22,10 +22,11 @@ class Generated:
     parameters: tuple[str, ...]
     """NineToothed's name for each of the kernel's parameters, in the kernel's order."""
     numbers: Mapping[tuple[str, str], int]
+    known_as: Mapping[str, str]
 
     def plain_name(self, name: str) -> str:
         """A generated name as a student would know it, such as BLOCK_SIZE_0."""
-        return PREFIXES.sub("", _renumber(name, self.numbers))
+        return self.known_as.get(name) or PREFIXES.sub("", _renumber(name, self.numbers))
 
 
 def statements(node: ast.AST) -> Iterator[ast.stmt]:
@@ -41,17 +42,16 @@ def normalise(
     module: ast.Module,
     name: str,
     sites: Mapping[ast.stmt, Site | None],
-    tensors: Sequence[str],
-    pointers: Mapping[str, str],
+    known_as: Mapping[str, str],
 ) -> Generated:
     """Keep the function `name` and the helpers that it uses, under names that hold no running counter.
 
-    `tensors` has NineToothed's names for the application's tensors, in order, and `pointers` has
-    the student's name for each pointer parameter.
+    `known_as` has the application's parameters in order, each under the kernel's parameter that
+    stands for it: a pointer, or the value itself for a scalar.
     """
     functions = _used_functions(module, name)
     entry = functions[-1]
-    numbers = _numbers(entry, tensors)
+    numbers = _numbers(entry, list(known_as))
     entry.args.args.sort(key=lambda parameter: _renumber(parameter.arg, numbers))
     parameters = tuple(parameter.arg for parameter in entry.args.args)
     for function in functions:
@@ -60,8 +60,10 @@ def normalise(
     source = _renumber(ast.unparse(kept), numbers) + "\n"
     pairs = zip(statements(kept), statements(ast.parse(source)), strict=True)
     lines = {printed.lineno: site for original, printed in pairs if (site := sites.get(original))}
-    tensor_names = {_renumber(pointer, numbers): known_as for pointer, known_as in pointers.items()}
-    return Generated(TritonKernel(name, source, lines, tensor_names), parameters, numbers)
+    tensor_names = {
+        _renumber(each, numbers): known_as[each] for each in known_as if each.endswith("_pointer")
+    }
+    return Generated(TritonKernel(name, source, lines, tensor_names), parameters, numbers, known_as)
 
 
 def _used_functions(module: ast.Module, name: str) -> list[ast.FunctionDef]:

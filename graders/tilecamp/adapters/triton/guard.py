@@ -22,6 +22,8 @@ DEPTH = 250
 """The deepest expression. Triton's own compiler runs out of stack not far beyond it."""
 
 CONSTEXPR = "triton.language.constexpr"
+PASTED_VARIABLE = "ninetoothed_temporary_"
+"""How NineToothed starts the names of a Python helper's variables when it pastes the helper in."""
 
 PLAIN_NODES = (
     *(ast.Assign, ast.Return, ast.If, ast.While, ast.For, ast.Assert, ast.Pass, ast.Starred),
@@ -54,6 +56,12 @@ class Checked:
     @property
     def entry(self) -> ast.FunctionDef:
         return self.functions[self.kernel.name]
+
+    @property
+    def returning_line(self) -> int | None:
+        """The line at which the kernel returns a value, if it does."""
+        returns = (node for node in statements(self.entry) if isinstance(node, ast.Return))
+        return next((node.lineno for node in returns if node.value), None)
 
     def site(self, line: int) -> Site | None:
         """The student's line for a line of the source, or else the line that defines the kernel."""
@@ -165,9 +173,8 @@ class _FunctionCheck(ast.NodeVisitor):
             self.refuse("parameters that are not plain")
         if len(self.parameters) != len(arguments.args) or function.name in vocabulary.BUILTINS:
             self.refuse("a name that is defined twice")
-        for name in (function.name, *sorted(self.variables)):
-            if name.startswith("__") or name in vocabulary.MODULES:
-                self.refuse(f"the name {name}")
+        for name in (function.name, *sorted(self.parameters)):
+            self.name(name)
         for parameter in arguments.args:
             self.annotation(parameter.annotation)
         for default in arguments.defaults:
@@ -177,6 +184,10 @@ class _FunctionCheck(ast.NodeVisitor):
 
     def refuse(self, what: str) -> NoReturn:
         raise _Refusal("nt_refused", self.line, what=what)
+
+    def name(self, name: str) -> None:
+        if name.startswith("__") or name in vocabulary.MODULES:
+            self.refuse(f"the name {name}")
 
     def annotation(self, node: ast.expr | None) -> None:
         if node is not None and dotted(node) != CONSTEXPR:
@@ -228,10 +239,10 @@ class _FunctionCheck(ast.NodeVisitor):
             self.refuse(f"the constant {value!r}")
 
     def visit_Name(self, node: ast.Name) -> None:
-        if node.id in vocabulary.MODULES:
-            self.refuse(f"the module {node.id} as a value")
+        self.name(node.id)
         if node.id not in self.variables and node.id not in self.helpers | vocabulary.BUILTINS:
-            raise _Refusal("nt_unknown_name", self.line, name=node.id)
+            lost = node.id.startswith(PASTED_VARIABLE)
+            raise _Refusal("nt_helper_lost" if lost else "nt_unknown_name", self.line, name=node.id)
 
     def visit_Subscript(self, node: ast.Subscript) -> None:
         if not isinstance(node.ctx, ast.Load):

@@ -63,13 +63,18 @@ class Walker(Expressions):
         declared = function.tree.args
         names = [parameter.arg for parameter in declared.args]
         given = dict(zip(names, args, strict=False)) | dict(kwargs)
+        names += [parameter.arg for parameter in declared.kwonlyargs]
+        defaults = [None] * (len(declared.args) - len(declared.defaults)) + [
+            *declared.defaults,
+            *declared.kw_defaults,
+        ]
         if len(given) != len(args) + len(kwargs) or not set(given) <= set(names):
             raise TypeError(f"the arguments do not fit {function.tree.name}")
         caller, line = self.frame, self.host.line
         self.frame = Frame(function, {})
         self._depth += 1
-        for name, default in zip(reversed(names), reversed(declared.defaults), strict=False):
-            if name not in given:
+        for name, default in zip(names, defaults, strict=True):
+            if default and name not in given:
                 given[name] = self.evaluate(default)
         self.frame.variables = {name: wrapped(given[name]) for name in names}
         outcome = self._block(function.tree.body)

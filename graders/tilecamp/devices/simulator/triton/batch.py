@@ -17,9 +17,9 @@ from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.traffic import GlobalTensor, Traffic
 from tilecamp.dtypes import Array
 
-WORK_LIMIT = 10**10
+WORK_LIMIT = 4 * 10**9
 """For one replay. A unit is one element of one arithmetic operation."""
-OPERATION_WORK = 20_000
+OPERATION_WORK = 10_000
 """What an operation costs whatever its size."""
 ACCESS_WORK = 8
 """What loading or storing an element costs."""
@@ -92,7 +92,7 @@ class Batch:
 
     def spend(self, elements: int, tile: int = 0) -> None:
         self.operations += 1
-        self.largest_tile = max(self.largest_tile, tile, elements // len(self.blocks) // ACCESS_WORK)
+        self.largest_tile = max(self.largest_tile, tile)
         self._machine.work = self.work = self.work + OPERATION_WORK + elements
         self.foresee(0)
 
@@ -187,7 +187,7 @@ class Batch:
         if self._first_nan and is_floating(picked) and np.isnan(picked).any():
             self._machine.notice(self._first_nan)
         dtype = access.tensor.elements.dtype
-        return picked != 0 if dtype == bool else np.ascontiguousarray(picked).view(dtype)
+        return picked != 0 if dtype.kind == "b" else np.ascontiguousarray(picked).view(dtype)
 
     def _report(self, taint: Taint) -> None:
         if taint.reason.key == "nt_unsupported":

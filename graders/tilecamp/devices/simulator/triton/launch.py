@@ -19,6 +19,8 @@ from tilecamp.program import Candidate, View
 
 BATCH_ELEMENTS = 1 << 19
 """The elements of the largest tile, over all blocks of a batch. It bounds the memory in use."""
+BATCH_BLOCKS = 512
+"""In case later blocks take a branch with larger tiles than any seen so far."""
 
 
 def simulate(checked: Checked, candidate: Candidate, machine: Machine, site: Site | None) -> None:
@@ -38,7 +40,7 @@ def simulate(checked: Checked, candidate: Candidate, machine: Machine, site: Sit
         what = error if isinstance(error, Unsupported) else "this statement"
         raise Stop(clue("nt_unsupported", batch.site, what=what, detail=repr(error))) from None
     machine.launches.append(LaunchShape(candidate.grid, site, batch.largest_store))
-    for note in (_stores_nothing(checked, site), batch.tiles_differ()):
+    for note in (stores_nothing(checked, site), batch.tiles_differ()):
         if note:
             machine.notice(note)
 
@@ -65,7 +67,7 @@ def _run_blocks(checked: Checked, parameters: list[Parameter], batch: Batch) -> 
         before = batch.work
         batch.blocks = np.arange(done, min(done + size, total), dtype=np.int64)
         walker.run(parameters, tensors)
-        size = max(1, BATCH_ELEMENTS // batch.largest_tile)
+        size = min(max(1, BATCH_ELEMENTS // batch.largest_tile), BATCH_BLOCKS)
         if done == 0:
             fixed = batch.operations * OPERATION_WORK
             rest = total - 1
@@ -73,12 +75,11 @@ def _run_blocks(checked: Checked, parameters: list[Parameter], batch: Batch) -> 
         done += len(batch.blocks)
 
 
-def _stores_nothing(checked: Checked, site: Site | None) -> Clue | None:
+def stores_nothing(checked: Checked, site: Site | None) -> Clue | None:
     nodes = [node for function in checked.functions.values() for node in ast.walk(function)]
     if any(isinstance(node, ast.Attribute) and node.attr.startswith(("store", "atomic_")) for node in nodes):
         return None
     output = next(reversed(checked.kernel.tensor_names.values()), "output")
-    for node in ast.walk(checked.entry):
-        if isinstance(node, ast.Return) and node.value:
-            return clue("nt_returns", checked.site(node.lineno) or site, name=output)
+    if line := checked.returning_line:
+        return clue("nt_returns", checked.site(line) or site, name=output)
     return clue("nt_stores_nothing", checked.site(checked.entry.body[-1].lineno) or site, name=output)
