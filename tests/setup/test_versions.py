@@ -1,0 +1,26 @@
+"""pyproject.toml states the versions. What cannot read that file must agree with it."""
+
+import re
+import tomllib
+
+import yaml
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+
+from support import ROOT
+
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+PYTHON = SpecifierSet(PROJECT["requires-python"])
+
+
+def test_conda_gets_the_same_python_and_torch_and_pins_nothing_else():
+    *conda, pip = yaml.safe_load((ROOT / "environment.yml").read_text())["dependencies"]
+    (torch,) = (each for each in map(Requirement, PROJECT["dependencies"]) if each.name == "torch")
+    pinned = {each.name: each.specifier for each in map(Requirement, conda) if each.specifier}
+    assert pinned == {"python": PYTHON, "pytorch": torch.specifier}
+    assert pip == {"pip": ["--editable .[dev]"]}
+
+
+def test_the_script_looks_for_each_supported_python():
+    named = re.findall(r"python(3\.\d+)", (ROOT / "setup_env.sh").read_text())
+    assert set(named) == set(PYTHON.filter(f"3.{minor}" for minor in range(40)))
