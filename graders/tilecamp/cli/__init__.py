@@ -5,7 +5,7 @@ import io
 import sys
 from collections.abc import Sequence
 
-from tilecamp.cli import answers, doctor
+from tilecamp.cli import answers, course, doctor
 from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2
@@ -18,7 +18,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tilecamp {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (answers, doctor):
+    for module in (answers, course, doctor):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,0 +1,27 @@
+"""Task 2: vector add in TileLang.  任务 2：用 TileLang 实现向量加法。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_add_1d(A, B, BLOCK_N: int):
+    """Return C = A + B for float16 vectors of any length N. Each block handles BLOCK_N elements.
+
+    返回 C = A + B。A、B 是任意长度 N 的 float16 向量，每个线程块处理 BLOCK_N 个元素。
+    """
+    N = T.const("N")
+    A: T.Tensor((N,), T.float16)
+    B: T.Tensor((N,), T.float16)
+    C = T.empty((N,), T.float16)
+
+    # Step 1. Start a grid with T.Kernel. How many blocks does it take to cover all N elements?
+    #         用 T.Kernel 启动网格。要覆盖全部 N 个元素，需要多少个线程块？
+    # Step 2. In a block, let T.Parallel share BLOCK_N iterations among the threads.
+    #         在线程块内，用 T.Parallel 把 BLOCK_N 次迭代分给各个线程。
+    # Step 3. Work out which element an iteration owns, and store its sum in C.
+    #         算出每次迭代负责哪个元素，把它的和写入 C。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return C

@@ -1,0 +1,59 @@
+"""Task 3: matrix multiplication in NineToothed.  任务 3：用九齿（NineToothed）实现矩阵乘法。"""
+
+import ninetoothed
+import ninetoothed.language as ntl
+import torch
+from ninetoothed import Tensor
+
+BLOCK_SIZE_M = 64
+BLOCK_SIZE_N = 64
+BLOCK_SIZE_K = 64
+
+
+def arrangement(lhs, rhs, output):
+    """Give each block one tile of output (M, N), and the tiles of lhs (M, K) and rhs (K, N) that it needs.
+
+    给每个线程块分配 output (M, N) 的一个分块，以及算出它所需的 lhs (M, K) 和 rhs (K, N) 的分块。
+    """
+    # Step 1. Cut output into tiles. Their grid is the grid of blocks.
+    #         把 output 切成分块。分块组成的网格就是线程块的网格。
+    # Step 2. Cut lhs into tiles, and tile again to gather each row of tiles: -1 takes a whole axis.
+    #         把 lhs 切成分块，再 tile 一次，把每一行分块归为一组：-1 表示取整个维度。
+    # Step 3. Which blocks need the same row? Repeat it with expand, until the outer shape is output's.
+    #         哪些线程块需要同一行分块？用 expand 重复它，使最外层形状与 output 的一致。
+    # Step 4. A tensor's dtype is its next level down. Squeeze the axis of length 1 out of that level.
+    #         张量的 dtype 就是它的下一层。用 squeeze 去掉这一层中长度为 1 的维度。
+    # Step 5. Do the same for the columns of rhs, and return all three in the order of the parameters.
+    #         对 rhs 的各列做同样的处理，再按参数的顺序返回三个张量。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+
+def application(lhs, rhs, output):
+    """Compute one tile of output. Here lhs and rhs are sequences of tiles, and lhs[k] loads one of them.
+
+    计算 output 的一个分块。这里 lhs 和 rhs 都是一串分块，lhs[k] 读入其中一个。
+    """
+    # Step 6. Start a sum with ntl.zeros. Which dtype keeps a long sum of float16 products accurate?
+    #         用 ntl.zeros 创建累加器。要让很多个 float16 乘积之和保持准确，该用什么数据类型？
+    # Step 7. Walk along K, multiplying each pair of tiles with ntl.dot, and then store the sum.
+    #         沿 K 方向遍历，用 ntl.dot 把每对分块相乘，最后写回总和。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+
+# With three stages, later tiles are already loading while one pair is multiplied.
+# 三级流水线：一对分块相乘的同时，后面的分块已经在读入。
+kernel = ninetoothed.make(
+    arrangement, application, (Tensor(2), Tensor(2), Tensor(2)), num_warps=4, num_stages=3
+)
+
+
+def nt_gemm(lhs, rhs):
+    """Return lhs @ rhs for float16 matrices of any shape and strides.
+
+    返回 lhs @ rhs。两个 float16 矩阵的形状和步长都是任意的。
+    """
+    output = torch.empty((lhs.shape[0], rhs.shape[1]), dtype=torch.float16, device=lhs.device)
+    kernel(lhs, rhs, output)
+    return output

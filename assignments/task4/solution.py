@@ -1,0 +1,29 @@
+"""Task 4: matrix multiplication in TileLang.  任务 4：用 TileLang 实现矩阵乘法。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_gemm(A, B, BLOCK_N: int, BLOCK_M: int, BLOCK_K: int, threads: int = 256, num_stages: int = 1):
+    """Return C = A @ B in float32, from float16 inputs. A block computes BLOCK_M by BLOCK_N of it.
+
+    返回 C = A @ B，输入是 float16，输出是 float32。每个线程块计算其中 BLOCK_M × BLOCK_N 的一块。
+    """
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float16)
+    B: T.Tensor((K, N), T.float16)
+    C = T.empty((M, N), T.float32)
+
+    # Step 1. Start a two-dimensional grid, with a block for each tile of C.
+    #         启动二维网格，C 的每个分块对应一个线程块。
+    # Step 2. Allocate shared tiles for A and B, and a fragment for the sums. What does it hold at first?
+    #         为 A、B 分配共享内存分块，为累加和分配一个 fragment。它一开始装着什么？
+    # Step 3. Walk along K with T.Pipelined: copy the two tiles in, and multiply them with T.gemm.
+    #         用 T.Pipelined 沿 K 方向循环：拷入两个分块，再用 T.gemm 相乘。
+    # Step 4. Copy the sums out to C.
+    #         把累加结果拷回 C。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return C

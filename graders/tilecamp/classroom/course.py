@@ -1,0 +1,102 @@
+"""An instructor's course folder: where things lie, who handed in, its settings and its locks."""
+
+import fcntl
+import glob
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from tilecamp.clues import printable
+from tilecamp.messages import Language, preferred_language, say
+from tilecamp.settings import FILE_NAME, Settings, read_settings
+
+PRIVATE_FOLDER = ".tilecamp"
+LONGEST_ID = 128
+MARKUP = frozenset('<>"\\')
+"""Formgrader writes a student's id into its pages and scripts as it is."""
+
+
+def told(key: str, /, **values: object) -> str:
+    """One line for the instructor's terminal. The values may come from students."""
+    shown = {name: " ".join(printable(value, 2000).split()) for name, value in values.items()}
+    return say(key, preferred_language(), **shown)
+
+
+class CourseError(ValueError):
+    """The course cannot be used as it is. The text says what to change."""
+
+    def __init__(self, key: str, /, **values: object) -> None:
+        super().__init__(told(key, **values))
+
+
+def usable_id(student: str) -> bool:
+    plain = student.isprintable() and not MARKUP & set(student)
+    return plain and 0 < len(student) <= LONGEST_ID and not student.startswith(".")
+
+
+class Course:
+    """A view of nbgrader's CourseDirectory, whose settings decide every path."""
+
+    def __init__(self, coursedir: Any) -> None:
+        self.coursedir = coursedir
+        self.root = Path(coursedir.root)
+        self.private = self.root / PRIVATE_FOLDER
+
+    @cached_property
+    def settings(self) -> Settings:
+        """Raises SettingsError. The file is required: a guess could change what a mark means."""
+        return read_settings(self.root / FILE_NAME)
+
+    @property
+    def languages(self) -> tuple[Language, ...]:
+        chosen = self.settings.language
+        return ("en", "zh") if chosen == "both" else (chosen,)
+
+    def folder(self, step: str, task: str, student: str = ".") -> Path:
+        """`step` is source, release, submitted, autograded or feedback."""
+        return Path(self.coursedir.format_path(getattr(self.coursedir, f"{step}_directory"), student, task))
+
+    def students(self, step: str, task: str, pattern: str = "*") -> list[str]:
+        """Those who have anything at all under that step for the task, be it a link."""
+        before, after = str(self.folder(step, task, "\0")).split("\0")
+        found = glob.glob(glob.escape(before) + pattern + glob.escape(after))
+        return sorted(path[len(before) : len(path) - len(after)] for path in found)
+
+    def chosen_students(self, step: str, task: str) -> list[str]:
+        """Those that the command line selects."""
+        excluded = self.coursedir.student_id_exclude.split(",")
+        return [each for each in self.students(step, task, self.coursedir.student_id) if each not in excluded]
+
+    def hand_in_path(self, task: str, student: str) -> list[Path]:
+        """The folders from the student's own down to the hand-in. None of them may be a link."""
+        marked = self.folder("submitted", task, "\0").parts
+        depth = next(at for at, part in enumerate(marked) if "\0" in part)
+        parts = self.folder("submitted", task, student).parts
+        return [Path(*parts[: at + 1]) for at in range(depth, len(parts))]
+
+    def private_paths(self, config: Any) -> list[Path]:
+        """All that a hand-in must not read, wherever the settings have put it."""
+        steps = ("source", "submitted", "autograded", "feedback", "solution")
+        paths = [self.root, *(self.root / getattr(self.coursedir, f"{step}_directory") for step in steps)]
+        exchange = config.get("Exchange", {}).get("root", "/usr/local/share/nbgrader/exchange")
+        if self.coursedir.db_url.startswith("sqlite:///"):
+            paths.append(Path(self.coursedir.db_url.removeprefix("sqlite:///")))
+        return [*paths, Path(exchange)]
+
+    @contextmanager
+    def lock(self, task: str, waiting: Callable[[str], None]) -> Iterator[None]:
+        """One command at a time writes a task's results. The lock goes with its process."""
+        self.private.mkdir(mode=0o770 if self.coursedir.groupshared else 0o700, exist_ok=True)
+        descriptor = os.open(self.private / f"{task}.lock", os.O_RDWR | os.O_CREAT, 0o660)
+        try:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                waiting(told("class_waits_for_lock", task=task))
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
+            yield
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,38 @@
+"""The course's secret seed, from which the graded cases are drawn. It is made once and kept."""
+
+import contextlib
+import os
+import secrets
+from pathlib import Path
+from typing import Annotated, Literal
+
+import msgspec
+
+from tilecamp.classroom.course import CourseError
+from tilecamp.files import write_whole
+from tilecamp.records import Record
+
+FILE_NAME = "seed.json"
+
+
+class Secret(Record, frozen=True):
+    format: Literal[1]
+    seed: Annotated[str, msgspec.Meta(pattern="^[0-9a-f]{32}$")]
+
+
+def course_seed(private: Path) -> int:
+    path = private / FILE_NAME
+    if not path.exists():
+        private.mkdir(mode=0o700, exist_ok=True)
+        draft = path.with_suffix(f".{secrets.token_hex(4)}")
+        write_whole(draft, msgspec.json.encode(Secret(1, secrets.token_hex(16))) + b"\n", 0o600)
+        # A link, unlike a rename, cannot replace the seed that another run has just made.
+        with contextlib.suppress(FileExistsError):
+            os.link(draft, path)
+        draft.unlink()
+    if path.stat().st_mode & 0o007:
+        path.chmod(0o600)
+    try:
+        return int(msgspec.json.decode(path.read_bytes(), type=Secret).seed, 16)
+    except msgspec.DecodeError:
+        raise CourseError("class_seed_damaged", path=path) from None

@@ -1,0 +1,177 @@
+"""Reading what lies under submitted/: nothing through a link, nothing without a limit, and nothing is run."""
+
+import hashlib
+import json
+import os
+import re
+import stat
+import unicodedata
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from nbgrader.utils import parse_utc
+
+from tilecamp import limits
+from tilecamp.capture.hand_in import HandIn, decode_text, read_hand_in, read_regular_file
+from tilecamp.classroom.course import Course
+from tilecamp.classroom.marks import Paper
+from tilecamp.classroom.tasks import Task
+from tilecamp.clues import Clue, Stop, clue, printable
+from tilecamp.exercises import of_task
+from tilecamp.report import finding
+
+TIMESTAMP = "timestamp.txt"
+SECRET = "submission_secret.txt"
+NOT_COLLECTED = "not_collected.txt"
+
+NOTEBOOK_BYTES = 20 * limits.MIB
+NOTEBOOKS = 8
+ANSWER_CHARACTERS = 10_000
+SOURCE_CHARACTERS = 30_000
+SHOWN_FILES = 8
+SHOWN_NAMES = 10
+
+
+@dataclass(frozen=True)
+class Submission:
+    folder: Path | None
+    """None if what stands in the folder's place was refused."""
+    digest: str
+    paper: Paper
+
+
+def read_submission(course: Course, task: Task, student: str) -> Submission:
+    """Raises OSError if the grader cannot read the folder."""
+    if refusal := _folder_refusal(course, task.name, student):
+        paper = Paper(answers=dict.fromkeys(task.questions, ""), notes=(finding(refusal),))
+        return Submission(None, "", paper)
+    folder = course.folder("submitted", task.name, student)
+    code = read_hand_in(folder)
+    notes = [clue("note_not_collected", name=name) for name in _lines(folder / NOT_COLLECTED)[:SHOWN_NAMES]]
+    answers = _answers(folder, task, notes)
+    timestamp = "".join(_lines(folder / TIMESTAMP)[:1])
+    if os.path.lexists(folder / TIMESTAMP) and read_time(timestamp) is None:
+        notes.append(clue("note_bad_timestamp"))
+        timestamp = ""
+    secret = "".join(_lines(folder / SECRET))
+    names = sorted(code.sources, key=lambda name: name not in {part.exercise.file for part in task.parts})
+    given = [name for name in names if not Path(name).name.startswith(("test_", "benchmark_"))]
+    paper = Paper(
+        timestamp=timestamp,
+        secret=secret if re.fullmatch("[0-9a-f]{32,256}", secret) else "",
+        answers=answers,
+        sources={name: _shown(code.sources[name], SOURCE_CHARACTERS) for name in given[:SHOWN_FILES]},
+        notes=tuple(map(finding, notes)),
+    )
+    return Submission(folder, _digest(folder, task.name, code), paper)
+
+
+def hand_in_digest(course: Course, task: str, student: str) -> str:
+    """What `read_submission` would give as its digest."""
+    folder = course.folder("submitted", task, student)
+    return "" if _folder_refusal(course, task, student) else _digest(folder, task, read_hand_in(folder))
+
+
+def read_time(text: str) -> datetime | None:
+    try:
+        return parse_utc(text) if text else None
+    except (ValueError, OverflowError):
+        return None
+
+
+def handed_in_at(folder: Path) -> datetime | None:
+    return read_time("".join(_lines(folder / TIMESTAMP)[:1]))
+
+
+def _folder_refusal(course: Course, task: str, student: str) -> Clue | None:
+    for path in course.hand_in_path(task, student):
+        mode = path.lstat().st_mode
+        if not stat.S_ISDIR(mode):
+            return clue("symlink" if stat.S_ISLNK(mode) else "note_not_a_folder", name=path.name)
+    return None
+
+
+def _digest(folder: Path, task: str, code: HandIn) -> str:
+    logs: list[object] = []
+    for name in (exercise.benchmark.log_name for exercise in of_task(task) if exercise.benchmark):
+        try:
+            logs.append(read_regular_file(folder / name, name))
+        except FileNotFoundError:
+            logs.append(None)
+        except Stop as stop:
+            logs.append(stop.clue.key)
+    refused = [(name, reason.key) for name, reason in code.refused.items()]
+    return hashlib.sha256(ascii([list(code.sources.items()), refused, logs]).encode()).hexdigest()
+
+
+def _lines(path: Path) -> list[str]:
+    try:
+        text = decode_text(read_regular_file(path, path.name, 64 * limits.KIB))
+    except (FileNotFoundError, NotADirectoryError, Stop):
+        return []
+    return [printable(line.strip(), 300) for line in text.split("\n") if line.strip()]
+
+
+def _shown(text: str, limit: int) -> str:
+    """Word processors leave odd spaces and invisible marks in pasted text, which are no damage."""
+    kinds = {"Zs": " ", "Zl": "\n", "Zp": "\n", "Cf": ""}
+    start = text[: limit + 1].replace("\r\n", "\n").replace("\r", "\n")
+    return printable("".join(kinds.get(unicodedata.category(char), char) for char in start), limit)
+
+
+def _answers(folder: Path, task: Task, notes: list[Clue]) -> dict[str, str | None]:
+    """Each answer from the task's notebook or, failing that, from a copy of it under another name."""
+    expected = f"{task.name}.ipynb"
+    found = [name for name in os.listdir(folder) if name.lower().endswith(".ipynb") and name[0] != "."]
+    answers: dict[str, str] = {}
+    unsure = False
+    for name in sorted(found, key=lambda name: (name != expected, name))[:NOTEBOOKS]:
+        if answers.keys() == task.questions.keys() and all(answers.values()):
+            break
+        try:
+            written = written_cells(read_regular_file(folder / name, name, NOTEBOOK_BYTES))
+        except Stop as stop:
+            notes.append(stop.clue)
+            unsure |= stop.clue.key == "file_too_large"
+            continue
+        except ValueError:
+            notes.append(clue("note_bad_notebook", name=name))
+            unsure = True
+            continue
+        for cell, released in task.questions.items():
+            if cell in written and not answers.get(cell):
+                texts = dict.fromkeys(text.strip() for text in written[cell])
+                joined = "\n\n".join(text for text in texts if text and text != released.strip())
+                answers[cell] = _shown(joined, ANSWER_CHARACTERS)
+                if joined and name != expected:
+                    notes.append(clue("note_other_notebook", name=name, expected=expected))
+        if name == expected and (lost := task.questions.keys() - written.keys()):
+            notes.append(clue("note_cell_lost", name=name, cell=", ".join(sorted(lost))))
+            unsure = True
+    if not found:
+        notes.append(clue("note_no_notebook", name=expected))
+    unsure |= bool(found) and not answers and not any((folder / name).is_symlink() for name in found)
+    return {cell: answers.get(cell) or (None if unsure else "") for cell in task.questions}
+
+
+def written_cells(data: bytes) -> dict[str, list[str]]:
+    """The texts under each nbgrader id, however little else of the notebook is valid. Raises ValueError."""
+    try:
+        document = json.loads(decode_text(data), strict=False)
+    except RecursionError:
+        raise ValueError("nested too deeply") from None
+    cells = document.get("cells") if isinstance(document, dict) else None
+    if not isinstance(cells, list):
+        raise ValueError("no cells")
+    written: dict[str, list[str]] = {}
+    for cell in cells:
+        match cell:
+            case {"metadata": {"nbgrader": {"grade_id": str(name)}}, "source": str(source) | list(source)}:
+                text = source if isinstance(source, str) else "".join(map(str, source))
+                written.setdefault(name, []).append(text)
+            # Some editors drop a cell's metadata and keep its id, which is the same name.
+            case {"id": str(name), "source": str(source) | list(source)}:
+                text = source if isinstance(source, str) else "".join(map(str, source))
+                written.setdefault(name, []).append(text)
+    return written

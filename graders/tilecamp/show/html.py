@@ -1,0 +1,150 @@
+"""Reports as HTML with no script. Every piece of text is escaped here, since any may be a student's."""
+
+import html
+from collections.abc import Iterable, Sequence
+
+from tilecamp.messages import Language, say
+from tilecamp.report import ExerciseResult, Finding, LogMark, SpeedMark, Table, Verdict
+from tilecamp.show.text import points_text, table_cells
+
+Languages = Sequence[Language]
+
+STYLE = """
+.tilecamp { font: 14px/1.55 system-ui, sans-serif; color: #1f2328; overflow-wrap: anywhere; }
+.tilecamp p { margin: .3em 0; text-align: left; }
+.tilecamp pre, .tilecamp code { font: 12.5px/1.5 ui-monospace, "DejaVu Sans Mono", monospace; }
+.tilecamp code { color: inherit; background: none; padding: 0; }
+.tilecamp pre { background: #f6f8fa !important; border: 0; border-radius: 4px; margin: .4em 0 !important;
+  padding: .5em .7em !important; white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; }
+.tilecamp .scroll { overflow-x: auto; }
+.tilecamp table { border-collapse: collapse; margin: .6em 0 !important; font-size: 13px; table-layout: auto; }
+.tilecamp th, .tilecamp td { border-bottom: 1px solid #d8dee4; padding: .25em .8em; text-align: right;
+  white-space: nowrap; font-variant-numeric: tabular-nums; }
+.tilecamp tr { background: none !important; }
+.tilecamp th:first-child, .tilecamp td:first-child { text-align: left; padding-left: 0; }
+.tilecamp summary { cursor: pointer; display: list-item; color: #0b5cad; margin: .3em 0; }
+.tilecamp .quiet { color: #59636e; }
+.tilecamp .finding { border-left: 3px solid #b42318; margin: .8em 0; padding: .1em 0 .1em .9em; }
+.tilecamp .finding.warning, .tilecamp .finding.note { border-color: #b7791f; }
+.tilecamp .finding.not_graded { border-color: #6639ba; }
+.tilecamp .verdict { border-radius: 4px; padding: .1em .5em; font-size: 12px; font-weight: 600;
+  white-space: nowrap; background: #eaeef2; }
+.tilecamp .verdict.pass { background: #dafbe1; color: #116329; }
+.tilecamp .verdict.fail { background: #ffebe9; color: #a40e26; }
+.tilecamp .verdict.not_graded { background: #f1e8ff; color: #512a97; }
+"""
+
+escape = html.escape
+
+
+def framed(body: str) -> str:
+    """The classes beside ours keep a page's MathJax from reading TeX in the text."""
+    return f'<div class="tilecamp tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def label(key: str, languages: Languages, /, **values: object) -> str:
+    """A few words, in each language on one line."""
+    return " · ".join(dict.fromkeys(escape(say(key, language, **values)) for language in languages))
+
+
+def paragraphs(texts: Iterable[tuple[Language, str]], style: str = "") -> str:
+    return "".join(f'<p lang="{lang}" class="{style}">{escape(text)}</p>' for lang, text in texts if text)
+
+
+def sentence(key: str, languages: Languages, style: str = "", /, **values: object) -> str:
+    return paragraphs(((language, say(key, language, **values)) for language in languages), style)
+
+
+def verbatim(text: str) -> str:
+    return f"<pre>{escape(text)}</pre>"
+
+
+def folded(title: str, body: str) -> str:
+    return f"<details><summary>{title}</summary>{body}</details>"
+
+
+def grid(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    """A table whose cells are already HTML."""
+    top = "".join(f"<th>{cell}</th>" for cell in heading)
+    body = "".join("<tr>" + "".join(f"<td>{cell}</td>" for cell in row) + "</tr>" for row in rows)
+    return f'<div class="scroll"><table><thead><tr>{top}</tr></thead><tbody>{body}</tbody></table></div>'
+
+
+def badge(verdict: Verdict, languages: Languages) -> str:
+    return f'<span class="verdict {verdict}">{label(f"verdict_{verdict}", languages)}</span>'
+
+
+def listing(name: str, source: str) -> str:
+    lines = source.rstrip().split("\n")
+    numbered = "\n".join(f"{number:>3}  {line}" for number, line in enumerate(lines, start=1))
+    return folded(f"<code>{escape(name)}</code>", verbatim(numbered))
+
+
+def finding_html(found: Finding, languages: Languages) -> str:
+    """What happened, where, a nudge, and the next step."""
+    words = [(language, found.wording(language)) for language in languages]
+    parts = [f"<p><code><b>{escape(found.case)}</b></code></p>"] if found.case else []
+    parts.append(paragraphs((language, each.message) for language, each in words))
+    if found.file:
+        parts.append(verbatim(f"{found.file}:{found.line}    {found.source}".rstrip()))
+    # What to do about a fault of the grader's is for whoever runs it, and not for a student.
+    if found.severity != "not_graded":
+        parts.append(paragraphs(((language, each.hint) for language, each in words), "quiet"))
+        if found.detail:
+            parts.append(folded(label("page_details", languages), verbatim(found.detail)))
+    if found.again and found.severity == "error":
+        parts.append(f'<p class="quiet">{label("page_again", languages)}</p>{verbatim(found.again)}')
+    return f'<div class="finding {found.severity}">{"".join(parts)}</div>'
+
+
+def findings_html(findings: Iterable[Finding], languages: Languages) -> str:
+    return "".join(finding_html(found, languages) for found in findings)
+
+
+def table_html(table: Table, languages: Languages) -> str:
+    versions = [table_cells(table, language) for language in languages]
+    heading, *rows = (
+        [list(dict.fromkeys(map(escape, cell))) for cell in zip(*row, strict=True)]
+        for row in zip(*versions, strict=True)
+    )
+    return grid([*map("<br>".join, heading)], ([*map(" · ".join, row)] for row in rows))
+
+
+def _correctness(result: ExerciseResult, languages: Languages) -> str:
+    """Cases that passed are only counted, since the drawn ones are the same for the whole class."""
+    rows = []
+    for group in result.groups:
+        verdicts = [case.verdict for case in result.cases if case.group == group.name]
+        rows.append(
+            (
+                f"<code>{escape(group.name)}</code>",
+                f"{verdicts.count('pass')}/{len(verdicts)}",
+                points_text(group.points, group.max_points),
+                badge(group.verdict, languages),
+            )
+        )
+    heading = [label(key, languages) for key in ("page_group", "page_passed", "page_points", "column_result")]
+    printed = label("page_printed", languages)
+    output = folded(printed, verbatim(result.output.rstrip())) if result.output.strip() else ""
+    return grid(heading, rows) + findings_html(result.findings, languages) + output
+
+
+def _log(mark: LogMark, languages: Languages) -> str:
+    if mark.table is None:
+        return findings_html(mark.findings, languages)
+    device = f'<p class="quiet">{label("page_log_device", languages)}: {escape(mark.device)}</p>'
+    return findings_html(mark.findings, languages) + table_html(mark.table, languages) + device
+
+
+def _speed(mark: SpeedMark, languages: Languages) -> str:
+    if mark.ratio is None:
+        return findings_html(mark.findings, languages)
+    row = (mark.case, f"{mark.microseconds:.1f}", f"{mark.peer_microseconds:.1f}", f"{mark.ratio:.2f}")
+    table = Table(("column_case", "column_time", "column_torch_time", "column_ratio"), (row,))
+    return table_html(table, languages) + findings_html(mark.findings, languages)
+
+
+def result_html(result: ExerciseResult | LogMark | SpeedMark, languages: Languages) -> str:
+    if isinstance(result, ExerciseResult):
+        return _correctness(result, languages)
+    return _log(result, languages) if isinstance(result, LogMark) else _speed(result, languages)
