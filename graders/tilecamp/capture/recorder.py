@@ -31,7 +31,7 @@ MOST_WARNINGS = 8
 
 
 class Refused(BaseException):
-    """Unwinds the answer. It is no Exception, so that an `except Exception` fallback does not hide the cause."""
+    """Unwinds the answer, past any `except Exception` that would fall back to something else."""
 
 
 class Recorder:

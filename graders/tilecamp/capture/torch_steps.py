@@ -75,11 +75,11 @@ class TorchSteps:
         if "out" not in kwargs and (name in CONSTANTS or name in GIVEN_CONSTANT):
             made = _like(args[0], kwargs) if name.endswith("_like") else operation(*args, **kwargs)
             return self._fill(made, CONSTANTS.get(name, args[-1]))
-        if "out" not in kwargs and name in self._handlers:
-            return self._handlers[name](*args, **kwargs)
         if name == "_local_scalar_dense":
             self.refuse_read("item")
-        self._refuse(name)
+        if "out" in kwargs or name not in self._handlers:
+            self._refuse(name)
+        return self._handlers[name](*args, **kwargs)
 
     def refuse_read(self, name: str) -> NoReturn:
         self._recorder.refuse(clue("value_read", self._recorder.site(), name=name))

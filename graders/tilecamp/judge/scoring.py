@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import Clue, printable
-from tilecamp.exercises.cases import CUSTOM, label, token, volume
+from tilecamp.exercises.cases import label, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.trial import Trial, severity
 from tilecamp.messages import catalogue
@@ -60,16 +60,16 @@ def score(
     kernel_hash: str = "",
 ) -> ExerciseResult:
     groups = []
-    for name, worth in {**exercise.groups, CUSTOM: 0}.items():
+    for name in dict.fromkeys([*exercise.groups, *(trial.case.group for trial in trials)]):
+        worth = exercise.groups.get(name, 0)
         if verdicts := {trial.verdict for trial in trials if trial.case.group == name}:
             verdict = _group_verdict(verdicts)
             earned = None if verdict == "not_graded" else worth if verdict == "pass" else 0
             groups.append(GroupResult(name, verdict, earned, worth))
     outcomes = {group.verdict for group in groups}
-    if "not_graded" in outcomes:
-        verdict = "not_graded"
-    else:
-        verdict = outcomes.pop() if len(outcomes) == 1 else "fail"
+    verdict = "not_graded" if "not_graded" in outcomes else _group_verdict(outcomes)
+    if verdict == "not_implemented" and "pass" in outcomes:
+        verdict = "fail"
     return ExerciseResult(
         id=exercise.id,
         task=exercise.task,

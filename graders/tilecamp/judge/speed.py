@@ -26,12 +26,14 @@ def mark_speed(examiner: Examiner, benchmark: Benchmark, hand_in: HandIn, correc
     exercise, case, gpu = examiner.exercise, benchmark.speed_case, examiner.gpu
     if correctness in ("fail", "not_implemented"):
         return unmeasured(benchmark, clue("speed_needs_pass"))
-    if gpu is None or correctness == "not_graded":
+    if correctness == "not_graded":
         return unmeasured(benchmark, clue("speed_needs_gpu"))
     (trial,) = examiner.capture([case])
     try:
         if trial.program is None:
             raise Stop(trial.clues[0])
+        if gpu is None:
+            return unmeasured(benchmark, clue("speed_needs_gpu"))
         timing = time_case(gpu, exercise, benchmark, case, trial.program)
     except Stop as stop:
         verdict = verdict_of([stop.clue])

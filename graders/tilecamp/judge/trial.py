@@ -76,19 +76,21 @@ class Replayer:
 
     def run(self, device: Simulator | Cuda, every_candidate: bool, explain: bool = True) -> list[Clue]:
         """The Clues of the first autotune candidate that does not pass, or else of the last."""
-        clues: list[Clue] = []
-        for choice in range(self._program.choices if every_candidate else 1):
+        passed: list[Clue] | None = None
+        for choice in range(self._program.choices):
             clues = self._run_one(device, choice, explain)
-            if verdict_of(clues) != "pass":
-                tuned = next(
-                    (launch for launch in self._program.launches if len(launch.candidates) > 1), None
-                )
-                return (
-                    [*clues, clue("candidate", tuned.site, label=tuned.pick(choice).label)]
-                    if tuned
-                    else clues
-                )
-        return clues
+            if verdict_of(clues) == "pass":
+                passed = clues
+                if not every_candidate:
+                    break
+            elif not any(catalogue()[seen.key].kind == "gpu_refuses" for seen in clues):
+                # An autotuner passes over a candidate that cannot run, but not over a wrong one.
+                tuned = [launch for launch in self._program.launches if len(launch.candidates) > 1]
+                return [
+                    *clues,
+                    *(clue("candidate", each.site, label=each.pick(choice).label) for each in tuned[:1]),
+                ]
+        return clues if passed is None else passed
 
     def _run_one(self, device: Simulator | Cuda, choice: int, explain: bool) -> list[Clue]:
         replayed = device.replay(self._program, self._inputs, choice)

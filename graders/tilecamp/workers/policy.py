@@ -25,7 +25,17 @@ LIBRARIES = (
     "msgspec",
     "sympy",
 )
-PREFIX_FOLDERS = ("bin", "lib", "lib64", "libexec", "include", "targets", "nvvm", "x86_64-conda-linux-gnu")
+PREFIX_FOLDERS = (
+    "bin",
+    "sbin",
+    "lib",
+    "lib64",
+    "libexec",
+    "include",
+    "targets",
+    "nvvm",
+    "x86_64-conda-linux-gnu",
+)
 SYSTEM_FILES = (
     "/etc/ld.so.cache",
     "/etc/localtime",

@@ -12,23 +12,32 @@ from typing import Any
 from tilecamp.clues import Site, Stop, clue
 from tilecamp.program import TileKernel
 
-ARITHMETIC = {
-    f"tirx.{name}"
-    for name in "Add Sub Mul Div Mod FloorDiv FloorMod Min Max EQ NE LT LE GT GE And Or Not Cast Select".split()  # noqa: SIM905
+
+def _named(prefix: str, names: str) -> set[str]:
+    return {prefix + name for name in names.split()}
+
+
+LEAVES = {
+    *_named("", "None bool int float DataType ffi.String"),
+    *_named("ir.", "SourceName Span Op IntImm FloatImm"),
+    *_named("tirx.", "StringImm Var SizeVar"),
 }
-LEAVES = {"None", "bool", "int", "float", "DataType", "ffi.String", "ir.SourceName", "ir.Span", "ir.Op"}
-LEAVES |= {"ir.IntImm", "ir.FloatImm", "tirx.StringImm", "tirx.Var", "tirx.SizeVar"}
-HOST_NODES = ARITHMETIC | {"ffi.Array", "ffi.Map", "ir.Range", "tirx.Buffer", "tirx.IterVar", "tirx.Call"}
-HOST_NODES |= {
-    f"tirx.{name}"
-    for name in "SeqStmt Bind For IfThenElse AttrStmt AssertStmt Evaluate SBlock SBlockRealize".split()  # noqa: SIM905
+HOST_NODES = {
+    *_named("", "ffi.Array ffi.Map ir.Range"),
+    *_named(
+        "tirx.", "Add Sub Mul Div Mod FloorDiv FloorMod Min Max EQ NE LT LE GT GE And Or Not Cast Select"
+    ),
+    *_named("tirx.", "Buffer IterVar Call SeqStmt Bind For IfThenElse AttrStmt AssertStmt Evaluate"),
+    *_named("tirx.", "SBlock SBlockRealize"),
 }
-NODES = LEAVES | HOST_NODES | {"ir.DictAttrs", "ir.PrimType", "ir.PointerType", "ir.TupleType"}
-NODES |= {"tl.Layout", "tl.Fragment", "relax.expr.ShapeExpr", "ffi.Shape"}
-NODES |= {f"relax.{name}StructInfo" for name in ("Shape", "Tensor", "Prim", "Tuple", "Func", "Object")}
-NODES |= {
-    f"tirx.{name}"
-    for name in "PrimFunc BufferLoad BufferStore BufferRegion While Ramp Broadcast Shuffle Let DeclBuffer AllocBuffer".split()  # noqa: SIM905
+NODES = {
+    *LEAVES,
+    *HOST_NODES,
+    *_named("", "ffi.Shape tl.Layout tl.Fragment relax.expr.ShapeExpr"),
+    *_named("ir.", "DictAttrs PrimType PointerType TupleType"),
+    *(f"relax.{name}StructInfo" for name in ("Shape", "Tensor", "Prim", "Tuple", "Func", "Object")),
+    *_named("tirx.", "PrimFunc BufferLoad BufferStore BufferRegion While Ramp Broadcast Shuffle Let"),
+    *_named("tirx.", "DeclBuffer AllocBuffer"),
 }
 
 EXTERNAL_CALLS = {"debug_print_var", "debug_print_buffer_value", "debug_print_msg"}
@@ -40,6 +49,7 @@ HOST_OPERATION = re.compile(
     r"tirx\.(if_then_else|likely|assume|shift_\w+|bitwise_\w+|ceil|floor|log2|sqrt|rsqrt|pow)"
 )
 FUNCTION_ATTRIBUTES = {"global_symbol", "tirx.noalias", "tir.noalias", "tl.non_restrict_params"}
+LITERAL = re.compile(r"[\w.+-]*")
 NOT_A_WORD = re.compile(r"[^\w. ]")
 
 PASS_CONFIG = re.compile(
@@ -89,7 +99,7 @@ class _Graph:
 
 
 def checked_json(kernel: TileKernel, for_compiler: bool) -> str:
-    """The kernel's JSON, if it passes. For the compiler, all text is cut down to words, which cannot be code."""
+    """The kernel's JSON, if it passes. For the compiler, text is cut down to words, which are not code."""
     for key, value in kernel.pass_configs.items():
         if not PASS_CONFIG.fullmatch(key) or isinstance(value, str):
             raise Stop(clue("option_refused", option=key))
@@ -103,7 +113,7 @@ def checked_json(kernel: TileKernel, for_compiler: bool) -> str:
         _check_calls(graph)
         _check_host(graph)
         if for_compiler:
-            for index in graph.of_kind("ffi.String"):
+            for index in (*graph.of_kind("ffi.String"), *graph.of_kind("ir.SourceName")):
                 graph.nodes[index]["data"] = NOT_A_WORD.sub("_", graph.data(index))
         return json.dumps(document, ensure_ascii=False).encode().decode()
     except (ValueError, KeyError, IndexError, TypeError, AttributeError, RecursionError) as error:
@@ -119,11 +129,12 @@ def _check_nodes(graph: _Graph) -> None:
             raise Stop(clue("ir_unknown", graph.site(index), construct=kind))
         if kind == "ffi.String" and FOREIGN_SOURCE.match(NOT_A_WORD.sub("_", fields)):
             raise Stop(clue("foreign_source", graph.site(index)))
-        if isinstance(fields, dict) and any(
-            isinstance(fields[name], str) for name in fields.keys() - {"dtype"}
-        ):
-            if kind != "ir.FloatImm":
-                raise ValueError("text outside a string node")
+        parts = (
+            fields.values() if isinstance(fields, dict) else fields if isinstance(fields, list) else [fields]
+        )
+        plain = all(not isinstance(part, str | list | dict) or LITERAL.fullmatch(part) for part in parts)  # type: ignore[arg-type]
+        if not plain and kind not in ("ffi.String", "ir.SourceName"):
+            raise ValueError("text outside a string node")
     for key, _ in graph.entries(graph.data(graph.data(graph.root)["attrs"])["__dict__"]):
         if key not in FUNCTION_ATTRIBUTES:
             raise Stop(clue("ir_unknown", graph.site(graph.root), construct=key))
@@ -176,9 +187,9 @@ def _check_host(graph: _Graph) -> None:
             kind == "tirx.Call" and not HOST_OPERATION.fullmatch(graph.data(fields["op"]))
         ):
             raise Stop(clue("host_code", graph.site(index)))
-        if kind == "tirx.For" and (binding := graph.data(fields["thread_binding"])):
-            if graph.data(binding["thread_tag"]) in ("blockIdx.x", "blockIdx.y", "blockIdx.z"):
-                continue
+        binding = graph.data(fields["thread_binding"]) if kind == "tirx.For" else None
+        if binding and graph.data(binding["thread_tag"]) in ("blockIdx.x", "blockIdx.y", "blockIdx.z"):
+            continue
         literal = ("dtype", "kind", "iter_type")
         waiting += (
             fields if isinstance(fields, list) else [fields[name] for name in fields if name not in literal]

@@ -101,7 +101,7 @@ class Loaded:
             storage.fill_(POISON)
 
     def run_checked(self, choice: int) -> list[Callable[[], object]]:
-        """Run each step and wait for it, so that a fault has a line. Returns the steps, ready to run again."""
+        """Run each step and wait, so that a fault has a line. Returns the steps, ready to run again."""
         self.poison()
         actions: list[Callable[[], object]] = []
         for step in self.program.steps:

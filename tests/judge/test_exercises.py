@@ -1,0 +1,107 @@
+"""Each reference passes, and each plausible mistake fails with a finding that would help."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mistakes import MISTAKES, mistaken
+from support import explained, judge, kinds, reference
+from tilecamp.dtypes import DTYPES
+from tilecamp.exercises import EXERCISES
+from tilecamp.exercises.cases import cases_for, input_values, parse_token, token
+from tilecamp.exercises.spec import Case
+from tilecamp.judge.compare import Expectation
+
+QUICK = {"tl_add", "nt_add"}
+
+
+def pace(exercise):
+    return () if exercise in QUICK else pytest.mark.slow
+
+
+@pytest.mark.parametrize("exercise", EXERCISES)
+def test_the_reference_earns_every_point(pool, exercise):
+    result = judge(pool, exercise, reference(exercise))
+    assert (result.verdict, result.points, result.findings) == ("pass", EXERCISES[exercise].points, ()), (
+        explained(result)
+    )
+
+
+@pytest.mark.parametrize("key", [pytest.param(key, marks=pace(key[0]), id=" ".join(key)) for key in MISTAKES])
+def test_a_mistake_fails_and_is_explained(pool, key):
+    result = judge(pool, key[0], mistaken(key))
+    assert result.verdict == "fail", explained(result)
+    assert result.points < result.max_points
+    assert any(MISTAKES[key][0] in each.message and each.line for each in result.findings), explained(result)
+
+
+def test_credit_is_by_groups_and_the_smallest_failing_case_is_shown(pool):
+    result = judge(pool, "tl_add", mistaken(("tl_add", "grid rounds down")))
+    earned = {group.name: group.points for group in result.groups}
+    assert earned == {"whole_blocks": 3, "one_block": 0, "last_block": 0, "drawn": 0}
+    assert result.points == 3
+    assert result.findings[0].case.startswith("N=1  ")
+
+
+def test_an_ignored_block_size_only_warns(pool):
+    result = judge(
+        pool, "tl_add", reference("tl_add").replace("    N = T.const", "    BLOCK_N = 256\n    N = T.const")
+    )
+    assert (result.verdict, kinds(result)) == ("pass", ["option_ignored"])
+
+
+def test_the_hash_ignores_comments_and_names_but_not_the_kernel(pool):
+    source = reference("tl_add")
+    cosmetic = "# moved down\n\n" + source.replace("index", "where")
+    one, same, other = (
+        judge(pool, "tl_add", text).kernel_hash
+        for text in (source, cosmetic, source.replace("threads=128", "threads=64"))
+    )
+    assert one == same != other
+
+
+@given(st.sampled_from(list(EXERCISES.values())), st.integers(0, 1 << 128), st.booleans())
+def test_a_token_gives_back_its_case_without_the_seed(exercise, seed, full):
+    for case in cases_for(exercise, seed, full):
+        again = parse_token(exercise, token(case))
+        assert (again.sizes, again.options, again.values, again.transposed, again.seed) == (
+            case.sizes, case.options, case.values, case.transposed, case.seed,
+        )  # fmt: skip
+        assert case.group in exercise.groups
+
+
+@given(st.integers(0, 1 << 64))
+def test_drawn_sizes_stay_in_their_ranges(seed):
+    def sizes(exercise, full):
+        return [case.sizes["N"] for case in cases_for(EXERCISES[exercise], seed, full)]
+
+    assert max(sizes("tl_add", False)) == max(sizes("nt_add", True)) == 1 << 20
+    assert min(sizes("nt_add", False)) >= 1
+    assert max(sizes("nt_add", False)) < 131072
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
+def test_the_rounded_reference_is_within_tolerance_and_zeros_are_not(exercise, seed):
+    for case in cases_for(exercise, seed):
+        expectation = Expectation(exercise, input_values(exercise, case))
+        rounded = expectation.expected.astype(DTYPES[exercise.output.dtype])
+        assert expectation.compare(rounded).right
+        assert not expectation.compare(np.zeros_like(rounded)).right
+
+
+def test_a_constant_softmax_passes_a_flat_tolerance_and_fails_ours():
+    exercise = EXERCISES["tl_softmax"]
+    expectation = Expectation(exercise, input_values(exercise, Case({"N": 4, "M": 4096})))
+    constant = np.full((4, 4096), 1 / 4096, np.float32)
+    assert np.allclose(constant, expectation.expected, atol=1e-2)
+    assert expectation.compare(constant).wrong.mean() > 0.99
+
+
+@pytest.mark.parametrize(
+    "text", ["", "N=", "N=0", "N=-3", "N=1.5", "N=5,Q=1", "N=5,values=odd", "N=5,transposed=A", "N=999999999"]
+)
+def test_a_bad_token_is_refused(text):
+    with pytest.raises(ValueError, match=r"\w"):
+        parse_token(EXERCISES["tl_add"], text)

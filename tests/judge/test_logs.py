@@ -1,0 +1,111 @@
+"""A log earns its points when it is complete, consistent, and made with the kernel handed in."""
+
+import json
+import statistics
+
+import pytest
+from msgspec.structs import replace
+
+from support import SIMULATOR, hand_in, judge, reference, spec
+from tilecamp.benchlog import Measured, write_log
+from tilecamp.exercises.cases import least_bytes
+from tilecamp.judge.benchmark import run_benchmark
+from tilecamp.judge.logs import mark_log
+from tilecamp.report import Device
+
+ADD = spec("tl_add")
+
+
+@pytest.fixture(scope="module")
+def work(pool):
+    log, findings = run_benchmark(pool, ADD, ADD.benchmark, hand_in(ADD, reference(ADD)), SIMULATOR)
+    assert findings == []
+    return log, judge(pool, ADD, reference(ADD))
+
+
+def mark(folder, data, result):
+    (folder / ADD.benchmark.log_name).write_bytes(data if isinstance(data, bytes) else write_log(data))
+    return mark_log(folder, ADD, ADD.benchmark, result)
+
+
+def with_last_row(log, **changes):
+    return replace(log, rows=(*log.rows[:-1], replace(log.rows[-1], **changes)))
+
+
+def as_if_on_a_gpu(log):
+    samples = (5.0, 5.5, 6.0, 6.5, 9.0)
+    rows = []
+    for row, case in zip(log.rows, ADD.benchmark.rows, strict=True):
+        median = statistics.median(samples)
+        timed = Measured(median, least_bytes(ADD, case) / median / 1000, samples)
+        rows.append(replace(row, answer=timed, pytorch=timed))
+    return replace(log, device=Device("cuda", "a GPU", "sm_90", 3000), rows=tuple(rows))
+
+
+def test_the_simulator_logs_counts_and_never_a_time(work):
+    last = work[0].rows[-1]
+    assert (last.blocks, last.bytes_moved) == (1024, 6 << 20)
+    assert not any(row.answer or row.pytorch for row in work[0].rows)
+
+
+def test_a_sound_log_earns_its_points(tmp_path, work):
+    log, result = work
+    resaved = write_log(log).decode().replace("\n", "\r\n").encode("utf-8-sig")
+    for data in (log, resaved, as_if_on_a_gpu(log), with_last_row(log, result="skipped")):
+        marked = mark(tmp_path, data, result)
+        assert (marked.verdict, marked.points, len(marked.table.rows)) == ("pass", 2, 10)
+
+
+DAMAGE = {
+    "stale": (lambda log: replace(log, kernel_hash="0" * 32), "log_stale"),
+    "short": (lambda log: replace(log, rows=log.rows[:5]), "log_incomplete"),
+    "of another exercise": (lambda log: replace(log, exercise="nt_add"), "log_incomplete"),
+    "all skipped": (
+        lambda log: replace(log, rows=tuple(replace(row, result="skipped") for row in log.rows)),
+        "log_incomplete",
+    ),
+    "a failed row": (lambda log: with_last_row(log, result="fail"), "log_incomplete"),
+    "too few bytes": (lambda log: with_last_row(log, bytes_moved=1), "log_inconsistent"),
+    "a time from the simulator": (
+        lambda log: with_last_row(log, answer=Measured(1, 1, (1,))),
+        "log_inconsistent",
+    ),
+    "a retyped median": (
+        lambda log: with_last_row(
+            gpu := as_if_on_a_gpu(log), answer=replace(gpu.rows[-1].answer, microseconds=2)
+        ),
+        "log_inconsistent",
+    ),
+    "empty": (lambda log: b"", "log_unreadable"),
+    "cut off": (lambda log: write_log(log)[:200], "log_unreadable"),
+    "nested": (lambda log: b'{"x":' + b"[" * 99999, "log_unreadable"),
+    "a later format": (lambda log: json.dumps({"format": 2}).encode(), "log_unreadable"),
+}
+
+
+@pytest.mark.parametrize("name", DAMAGE)
+def test_an_unsound_log_is_flagged(tmp_path, work, name):
+    damage, kind = DAMAGE[name]
+    marked = mark(tmp_path, damage(work[0]), work[1])
+    assert (marked.points, marked.findings[0].kind) == (0, kind)
+
+
+def test_a_log_cannot_claim_a_row_that_fails_here(tmp_path, work):
+    log, result = work
+    failing = replace(result, cases=tuple(replace(case, verdict="fail") for case in result.cases))
+    assert mark(tmp_path, log, failing).findings[0].kind == "log_inconsistent"
+
+
+def test_a_log_waits_for_an_answer_that_was_not_graded(tmp_path, work):
+    marked = mark(tmp_path, work[0], replace(work[1], verdict="not_graded", kernel_hash=""))
+    assert (marked.verdict, marked.points) == ("not_graded", None)
+
+
+def test_a_missing_log_says_how_to_make_one(tmp_path, work):
+    assert "python benchmark_add.py" in mark_log(tmp_path, ADD, ADD.benchmark, work[1]).findings[0].hint
+
+
+def test_a_copy_with_a_new_name_still_shares_its_samples(tmp_path, work):
+    log, result = as_if_on_a_gpu(work[0]), work[1]
+    one, other = (set(mark(tmp_path, each, result).identity) for each in (log, replace(log, run="retyped")))
+    assert len(one & other) == 1

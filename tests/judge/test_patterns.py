@@ -1,0 +1,59 @@
+"""A wrong output is described by the kind of mistake that makes it."""
+
+import numpy as np
+import pytest
+
+from support import spec
+from tilecamp.devices.outcome import LaunchShape, Outcome
+from tilecamp.exercises.cases import input_values
+from tilecamp.exercises.spec import Case
+from tilecamp.judge.compare import Expectation
+from tilecamp.judge.patterns import diagnose
+
+GEMM = spec("tl_gemm")
+CASE = Case({"M": 150, "N": 150, "K": 8}, {"BLOCK_N": 64, "BLOCK_M": 64})
+EXPECTATION = Expectation(GEMM, input_values(GEMM, CASE))
+RIGHT = EXPECTATION.expected.astype(np.float32)
+POISON = np.frombuffer(b"\xff" * 4, np.float32)[0]
+
+
+def spoiled(where, value):
+    output = RIGHT.copy()
+    output[where] = value
+    return output
+
+
+@pytest.mark.parametrize(
+    ("output", "key", "values"),
+    [
+        (spoiled(np.s_[128:], POISON), "unwritten", {"where": "[128:150, 0:150]", "count": "3300"}),
+        (spoiled(np.s_[::2], POISON), "unwritten", {"where": "[0, 0], [0, 1], [0, 2], [0, 3], …"}),
+        (spoiled(..., POISON), "unwritten_all", {}),
+        (spoiled((3, 4), np.nan), "wrong_not_finite", {"element": "C[3, 4]", "got": "nan"}),
+        (spoiled((3, 4), np.inf), "wrong_not_finite", {"count": "1"}),
+        (spoiled(..., 0), "wrong_constant", {}),
+        (RIGHT.T.copy(), "wrong_transposed", {}),
+        (RIGHT * -0.5, "wrong_factor", {"factor": "-0.5"}),
+        (RIGHT * np.linspace(2, 3, 150, dtype=np.float32)[:, None], "wrong_row_factor", {"factor": "2"}),
+        (RIGHT.astype(np.float16).astype(np.float32), "wrong_precision", {}),
+        (spoiled(np.s_[:, 128:], 9), "wrong_tail", {"where": "[0:150, 128:150]"}),
+        (spoiled(np.s_[64:128, :64], 9), "wrong_one_block", {"where": "[64:128, 0:64]"}),
+        (spoiled(np.s_[64:], 9), "wrong_after_first_block", {}),
+        (np.abs(RIGHT), "wrong_values", {}),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_pattern(output, key, values):
+    found = diagnose(GEMM, CASE, EXPECTATION, EXPECTATION.compare(output), Outcome(finished=True))
+    assert found.key == key
+    assert values.items() <= found.values.items()
+
+
+def test_a_short_grid_is_counted_out():
+    outcome = Outcome(finished=True, launches=(LaunchShape((2, 2), None, 4096),))
+    found = diagnose(GEMM, CASE, EXPECTATION, EXPECTATION.compare(spoiled(np.s_[128:], POISON)), outcome)
+    assert (found.key, found.values["blocks"], found.values["covered"]) == (
+        "unwritten_short_grid",
+        "4",
+        "16384",
+    )
