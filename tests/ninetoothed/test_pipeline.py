@@ -1,8 +1,8 @@
 """NineToothed answers through the confined workers and the judge."""
 
 import pytest
-from support import capture, edited, explained, judge, kinds, reference
 
+from support import capture, edited, explained, judge, kinds, reference
 from tilecamp.exercises.spec import Case
 
 RAGGED = [Case({"N": 3000})]

@@ -37,9 +37,9 @@ PRELOADED = (
     "sympy.combinatorics",
     "sympy.sets.setexpr",
     "sympy.tensor.tensor",
+    "tilecamp.adapters.triton.compiler",
+    "tilecamp.adapters.triton.walker",
     "triton.compiler.code_generator",
-    "triton.language.extra.cuda.libdevice",
-    "triton.runtime.interpreter",
 )
 
 _installed = ExitStack()

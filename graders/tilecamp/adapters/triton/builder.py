@@ -232,8 +232,8 @@ class Builder(InterpreterBuilder):
         if is_floating(result):
             self.host.watch(result, _peak(lhs.data, -1), _peak(rhs.data, -2), accumulator.data)
         taint = either(
-            lhs.taint and Taint(lhs.taint.where.any(-1, keepdims=True), lhs.taint.reason),
-            rhs.taint and Taint(rhs.taint.where.any(-2, keepdims=True), rhs.taint.reason),
+            lhs.taint and Taint(lhs.taint.where.max(-1, keepdims=True), lhs.taint.reason),
+            rhs.taint and Taint(rhs.taint.where.max(-2, keepdims=True), rhs.taint.reason),
             accumulator.taint,
         )
         return Lanes(result, accumulator.shape, None, taint)

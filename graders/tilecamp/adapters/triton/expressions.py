@@ -121,9 +121,7 @@ class Expressions(ABC):
         self.replacements: dict[Any, Callable[..., Any]] = {
             tl.static_assert: _static_assert,
             tl.static_print: lambda *args, **kwargs: None,
-            **dict.fromkeys(
-                (tl.multiple_of, tl.max_contiguous, tl.max_constancy), lambda value, values: value
-            ),
+            **dict.fromkeys((tl.multiple_of, tl.max_contiguous, tl.max_constancy), _hint),
         }
         """Functions of the language that need more of the compiler than a builder."""
         self._formulas: dict[ast.AST, Formula | None] = {}
@@ -297,6 +295,11 @@ class Expressions(ABC):
     def call_JitFunction(self, function: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         """Triton's functions call back here, as they would into its code generator."""
         return self.call(function, args, kwargs)
+
+
+def _hint(input: Any, values: Any) -> Any:
+    """A promise to the optimiser leaves the value as it is."""
+    return input
 
 
 def _static_assert(condition: Any, message: Any = "") -> None:

@@ -5,6 +5,7 @@ calls it once, with every pair of elements posing as a block of its own. Partial
 rounded to the tile's type at every level, as they are between the threads of a GPU.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -116,7 +117,7 @@ def _combine(
         return np.broadcast_to(array, whole).ravel()
 
     def gathered(array: Array) -> Array:
-        return np.broadcast_to(array, np.prod(whole)).reshape(whole)
+        return np.broadcast_to(array, math.prod(whole)).reshape(whole)
 
     scalars = [
         tl.tensor(each.moved(spread, ()), tile.dtype)
