@@ -121,7 +121,9 @@ class Expressions(ABC):
         self.replacements: dict[Any, Callable[..., Any]] = {
             tl.static_assert: _static_assert,
             tl.static_print: lambda *args, **kwargs: None,
-            **dict.fromkeys((tl.multiple_of, tl.max_contiguous, tl.max_constancy), _hint),
+            tl.multiple_of: _hint,
+            tl.max_contiguous: _hint,
+            tl.max_constancy: _hint,
         }
         """Functions of the language that need more of the compiler than a builder."""
         self._formulas: dict[ast.AST, Formula | None] = {}

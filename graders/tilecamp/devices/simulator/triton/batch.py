@@ -241,7 +241,7 @@ class Batch:
         for loaded, stored in itertools.product(self._loaded.values(), self._stored.values()):
             alike = loaded.padded == stored.padded and loaded.tensor.view.shape == stored.tensor.view.shape
             if alike and loaded.elements != stored.elements:
-                sizes = {"size": loaded.elements, "other_size": stored.elements}
+                sizes = {"size": str(loaded.elements), "other_size": str(stored.elements)}
                 names = {"name": loaded.tensor.name, "other": stored.tensor.name}
                 return clue("nt_tiles_differ", stored.site, **sizes, **names)
         return None
