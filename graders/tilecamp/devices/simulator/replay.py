@@ -18,8 +18,15 @@ def simulate(
     program: Program, inputs: Sequence[bytes], arch: str, choice: int = 0, padding: Padding | None = None
 ) -> tuple[Outcome, list[Array]]:
     """Replay on the given bytes of each input's storage. Unwritten output elements come back as poison."""
-    given = zip(program.inputs, inputs, strict=True)
-    machine = Machine([Storage(len(data), data, each.name) for each, data in given], arch, padding)
+    return simulate_on(Machine(input_storages(program, inputs), arch, padding), program, choice)
+
+
+def input_storages(program: Program, inputs: Sequence[bytes]) -> list[Storage]:
+    return [Storage(len(data), data, each.name) for each, data in zip(program.inputs, inputs, strict=True)]
+
+
+def simulate_on(machine: Machine, program: Program, choice: int = 0) -> tuple[Outcome, list[Array]]:
+    """Replay on a Machine that holds the Program's inputs. The tools bring Machines that record more."""
     try:
         with np.errstate(all="ignore"):
             _run(program, machine, choice)

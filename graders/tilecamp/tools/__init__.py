@@ -1,0 +1,1 @@
+"""A kernel engineer's tools: compare, debug, profile and determinism. All consume the same Program."""
