@@ -178,7 +178,10 @@ class Shop:
         page = self.folder / index / name
         page.mkdir(parents=True, exist_ok=True)
         path, record = page / f"{name}-{version}-py3-none-any.whl", f"{name}-{version}.dist-info"
-        contents = (files or {f"{name}/__init__.py": f"__version__ = {version!r}\n"}) | {
+        modules = {
+            f"{name}/{module}.py": f"__version__ = {version!r}\n" for module in ("__init__", "version")
+        }
+        contents = (files or modules) | {
             f"{record}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
             f"{record}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
             f"{record}/RECORD": "",
@@ -219,11 +222,21 @@ def test_the_cuda_torch_is_never_a_fallback_and_the_next_run_goes_on(run, source
 
 
 @pytest.mark.slow
-def test_the_cuda_torch_can_be_asked_for(run, source, shop):
+@pytest.mark.skipif(not shutil.which("gcc"), reason="gcc is not installed")
+@pytest.mark.parametrize(
+    ("choice", "driver_status", "taken"),
+    [("auto", 0, "2.13.1"), ("auto", 100, "2.13.0+cpu"), ("cuda", 100, "2.13.1")],
+    ids=["a GPU", "a driver and no GPU", "asked for"],
+)
+def test_the_cuda_torch_is_for_a_gpu_or_on_request(run, source, shop, choice, driver_status, taken):
+    calls = ("cuInit", "cuDeviceGet", "cuDeviceGetAttribute", "cuDeviceGetName", "cuDeviceGetUuid")
+    driver = "".join(f"int {name}() {{ return {driver_status}; }}\n" for name in calls)
+    (shop.folder / "driver.c").write_text(driver)
+    run("gcc", "-shared", "-fPIC", "-o", "libcuda.so.1", "driver.c", cwd=shop.folder)
     shop.stock("usual", "torch", "2.13.0+cpu")
     shop.stock("usual", "torch", "2.13.1")
-    run("bash", "-c", source, **shop.variables | {"TILECAMP_TORCH": "cuda"})
-    assert shop.version("torch") == "2.13.1"
+    run("bash", "-c", source, LD_LIBRARY_PATH=shop.folder, **shop.variables | {"TILECAMP_TORCH": choice})
+    assert shop.version("torch") == taken
 
 
 @pytest.mark.slow

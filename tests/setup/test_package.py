@@ -1,0 +1,104 @@
+"""tilecamp as a package, installed outside the checkout."""
+
+import json
+import os
+import re
+import shutil
+import site
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from classroom_support import SampleCourse, right_answers
+from support import ROOT
+
+pytestmark = pytest.mark.slow
+
+BUILD_TOOLS = ("pip", "hatchling", "packaging", "pathspec", "pluggy", "tomlkit", "trove_classifiers")
+ANSWER = re.compile(r"BEGIN SOLUTION\n(.*?)END SOLUTION", re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def repository(tmp_path_factory, run):
+    """The working tree as it is now, committed to a repository of its own."""
+    folder = tmp_path_factory.mktemp("repository")
+    listing = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    for name in subprocess.check_output(listing, cwd=ROOT, text=True).split("\0"):
+        if (ROOT / name).is_file():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, folder / name)
+    author = ("-c", "user.name=Test", "-c", "user.email=test@example.org")
+    for command in (("init",), ("add", "."), (*author, "commit", "--message", "Everything")):
+        run("git", *command, cwd=folder, GIT_CONFIG_GLOBAL=os.devnull)
+    return folder
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory, run, repository):
+    """Built from the source distribution, so that a file missing from either shows."""
+    folder = tmp_path_factory.mktemp("dist")
+    run(sys.executable, "-m", "build", "--no-isolation", "--skip-dependency-check", "-o", folder, repository)
+    (built,) = folder.glob("*.whl")
+    return built
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory, run, new_environment, repository):
+    source = request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{repository.as_uri()}"
+    made = new_environment(tmp_path_factory.mktemp("environment"), BUILD_TOOLS.__contains__)
+    run(made.python, "-m", "pip", "install", "--no-deps", "--no-build-isolation", source)
+    # The dependencies are borrowed. Python reads no .pth file in a folder that is added in this way,
+    # so an editable tilecamp there stays out of sight.
+    for entry in made.packages.iterdir():
+        if entry.is_symlink():
+            entry.unlink()
+    (made.packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()))
+    found = run(made.python, "-c", "import tilecamp; print(tilecamp.__file__)").stdout.strip()
+    assert found == str(made.packages / "tilecamp" / "__init__.py")
+    return made
+
+
+def code_lines(text):
+    lines = (line.partition("#")[0].strip() for line in text.splitlines())
+    return {line for line in lines if len(line) > 20}
+
+
+def test_the_wheel_holds_the_stubs_and_no_answer(wheel):
+    masters = [path.read_text(encoding="utf-8") for path in (ROOT / "solutions").glob("*/*.py")]
+    answers = [code_lines("\n".join(ANSWER.findall(text))) for text in masters if ANSWER.search(text)]
+    assert len(answers) >= 2
+    assert all(answers)
+    with zipfile.ZipFile(wheel) as archive:
+        members = {name: archive.read(name).decode(errors="replace") for name in archive.namelist()}
+    assert any(name.endswith("assignments/task2/solution.py") for name in members)
+    assert any(name.endswith("licenses/LICENSE") for name in members)
+    for name, text in members.items():
+        assert not {"solutions", "tests", ".tilecamp"} & set(name.split("/")), name
+        for lines in answers:
+            # One common line may occur anywhere, as in a hint. Half of an answer may not.
+            found = [line for line in lines if line in text]
+            assert len(found) <= max(1, len(lines) // 2), f"{name} holds {found}"
+
+
+def test_a_student_lays_out_the_course_and_checks_answers(installed, run, tmp_path):
+    tilecamp, task = installed.prefix / "bin" / "tilecamp", tmp_path / "my course" / "task2"
+    run(tilecamp, "init", task.parent)
+    (task / "solution.py").write_text(right_answers()["solution.py"], encoding="utf-8")
+    done = run(tilecamp, "check", ".", "--device", "cpu", "--json", cwd=task, status=1)
+    verdicts = {result["id"]: result["verdict"] for result in json.loads(done.stdout)["exercises"]}
+    assert verdicts == {"tl_add": "pass", "nt_add": "not_implemented"}
+
+
+def test_an_instructor_grades_with_plain_nbgrader(installed, run, tmp_path):
+    course = SampleCourse(tmp_path / "autumn term")
+    run(installed.prefix / "bin" / "tilecamp", "init", "--instructor", course.root)
+    course.configure(device="cpu")
+    course.hand_in("right", right_answers(), whole=True)
+    course.hand_in("untouched", {}, whole=True)
+    jupyter = {name: value for name, value in course.environment().items() if name.startswith("JUPYTER_")}
+    run(installed.python, "-m", "nbgrader", "autograde", "task2", cwd=course.root, **jupyter)
+    for exercise in ("tl_add", "nt_add"):
+        assert course.marks("right")[exercise] == course.result("right", exercise).max_points > 0
+        assert course.marks("untouched")[exercise] == 0
