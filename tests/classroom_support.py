@@ -7,6 +7,7 @@ course.marks("short-grid")["tl_add"], course.report("short-grid"), course.findin
 """
 
 import csv
+import gc
 import json
 import multiprocessing
 import os
@@ -28,7 +29,9 @@ from tilecamp.report import read_report
 TASK = "task2"
 
 FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(["nbgrader.apps", "pytest", "tilecamp.judge.grading"])
+FORKS.set_forkserver_preload(
+    ["nbgrader.apps", "alembic.script", "pytest", "sqlalchemy.dialects.sqlite", "tilecamp.classroom.judging"]
+)
 
 
 def right_answers(task=TASK):
@@ -46,6 +49,7 @@ def make_course(folder, **settings):
 def _nbgrader_main(arguments, cwd, environment, log):
     from nbgrader.apps.nbgraderapp import main
 
+    gc.freeze()
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(environment)
@@ -124,7 +128,7 @@ class SampleCourse:
         return {**os.environ, **folders, "TILECAMP_LANG": "en", **more}
 
     def start(self, *arguments, cwd=None, env=None):
-        """A running `nbgrader ARGUMENTS`, forked from a process that has imported nbgrader, to save seconds."""
+        """A running `nbgrader ARGUMENTS`, forked from a process that has already imported nbgrader."""
         descriptor, log = tempfile.mkstemp(suffix=".log", dir=self.root.parent)
         os.close(descriptor)
         job = ([*map(str, arguments)], cwd or self.root, self.environment(**(env or {})), log)

@@ -13,9 +13,7 @@ from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any, NamedTuple
-from unittest import mock
 
-from alembic.script import ScriptDirectory
 from nbconvert.exporters import NotebookExporter
 from nbgrader import api, dbutil
 from nbgrader.converters import BaseConverter, NbGraderException
@@ -81,8 +79,7 @@ class Command:
 
         converter.init_assignment = init_assignment
         converter.preprocessors = [first, *converter.preprocessors]
-        with _known_schema():
-            _own_start(converter)
+        _own_start(converter)
 
 
 class StandIn(NotebookExporter):
@@ -105,17 +102,19 @@ def _start(converter: Any) -> None:
         raise NbGraderException("Not all of it was done. The log says what is left, and why.")
 
 
+def _schema_version() -> str:
+    """nbgrader asks an `alembic` on PATH, which is slow and is absent unless the environment is active."""
+    from alembic.script import ScriptDirectory
+
+    return str(ScriptDirectory(dbutil.ALEMBIC_DIR).get_current_head())
+
+
 BaseConverter.start = _start
-
-
-def _known_schema() -> Any:
-    """A new gradebook asks an `alembic` on PATH for its schema's version, which is slow and may be absent."""
-    return mock.patch.object(api, "get_alembic_version", ScriptDirectory(dbutil.ALEMBIC_DIR).get_current_head)
+api.get_alembic_version = _schema_version
 
 
 def open_gradebook(coursedir: Any) -> Any:
-    with _known_schema():
-        return api.Gradebook(coursedir.db_url, coursedir.course_id)
+    return api.Gradebook(coursedir.db_url, coursedir.course_id)
 
 
 def save_cells(coursedir: Any, task: str, name: str, notebook: Any) -> None:
@@ -144,8 +143,7 @@ class CarefulCollect(ExchangeCollect):
 
     def init_src(self) -> None:
         self._unreadable: list[str] = []
-        with _known_schema():
-            super().init_src()
+        super().init_src()
 
     def _path_to_record(self, path: str) -> Any:
         try:

@@ -48,10 +48,13 @@ def autograde(command: Command) -> bool:
                 del classes[name]
         return complete
     except (ValueError, OSError, SQLAlchemyError) as error:
-        log.error(str(error))
         for name, students in classes.items():
-            log.error(told("class_none_graded", task=name, students=", ".join(students)))
-        return False
+            for student in students:
+                log.error(told("class_run_stopped", task=name, student=student))
+        log.error(str(error))
+    except KeyboardInterrupt:
+        log.error(told("class_interrupted"))
+    return False
 
 
 def _conditions(course: Course, command: Command) -> Conditions:

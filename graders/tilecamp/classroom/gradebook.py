@@ -97,12 +97,9 @@ def standing(book: Any, task: str, student: str) -> Standing:
 
 
 def agrees(now: Standing, task: Task, mark: Mark) -> bool:
-    """False for a gradebook that was lost, or restored from an older copy, and when the points changed."""
-    for part in task.parts:
-        points, score = part.points(mark.report), now.scores[part.cell]
-        if score.auto == 0 if points is None else score.auto != points:
-            return False
-    return True
+    """False for a gradebook that was lost, or restored from an older copy."""
+    pairs = [(part.points(mark.report), now.scores[part.cell].auto) for part in task.parts]
+    return all(entered != 0 if points is None else entered == points for points, entered in pairs)
 
 
 def enter(book: Any, task: Task, mark: Mark, late_penalty: LatePenalty) -> None:

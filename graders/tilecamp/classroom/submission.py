@@ -55,8 +55,9 @@ def read_submission(course: Course, task: Task, student: str) -> Submission:
         notes.append(clue("note_bad_timestamp"))
         timestamp = ""
     secret = "".join(_lines(folder / SECRET))
-    names = sorted(code.sources, key=lambda name: name not in {part.exercise.file for part in task.parts})
-    given = [name for name in names if not Path(name).name.startswith(("test_", "benchmark_"))]
+    asked = {part.exercise.file for part in task.parts}
+    scaffolding = set(os.listdir(course.folder("release", task.name))) - asked
+    given = sorted(code.sources.keys() - scaffolding, key=lambda name: (name not in asked, name))
     paper = Paper(
         timestamp=timestamp,
         secret=secret if re.fullmatch("[0-9a-f]{32,256}", secret) else "",

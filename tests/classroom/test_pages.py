@@ -1,0 +1,138 @@
+"""Formgrader and the feedback page in a real Chromium: whatever a student wrote stays text."""
+
+import contextlib
+import json
+import secrets
+import shutil
+import subprocess
+import sys
+import time
+
+import pytest
+
+from classroom_support import make_course
+from tilecamp.benchlog import BenchLog, Row, write_log
+from tilecamp.report import Device
+
+pytestmark = pytest.mark.slow
+
+STUDENT = "o'hara&amp;"
+PLACES = ("reflection", "print", "error", "file", "device", "row", "source")
+
+
+def markup(place):
+    return f"<img src=x class=injected onerror=window.ran=1>{place}"
+
+
+REFLECTION = f"</pre><script>window.ran=1</script>\n\n{markup('reflection')}\n\n# $x$ [a](b) ![c](d) 带宽"
+
+
+@pytest.fixture(scope="module")
+def course(tmp_path_factory):
+    course = make_course(tmp_path_factory.mktemp("pages"))
+    rows = (Row(case=markup("row"), result="pass"),)
+    about = {"exercise": "tl_add", "run": "1", "created": "", "versions": {}, "kernel_hash": ""}
+    log = BenchLog(device=Device("cpu", markup("device"), "sm_90"), rows=rows, **about)
+    files = {
+        "solution.py": f"print({markup('print')!r})\nraise ValueError({markup('error')!r})\n",
+        f"{markup('file')}.py": f"# </pre>{markup('source')}",
+        "benchmark_add.log.json": write_log(log),
+    }
+    course.hand_in(STUDENT, files, reflection=REFLECTION)
+    course.nbgrader("db", "student", "add", STUDENT, "--first-name", markup("name"), "--last-name", "</a>")
+    course.nbgrader("autograde", "task2")
+    return course
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not shutil.which("chromium"):
+        pytest.skip("needs `chromium` on PATH")
+    with playwright.sync_playwright() as driver:
+        chromium = driver.chromium.launch(executable_path=shutil.which("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture(scope="module")
+def formgrader(course):
+    """A Jupyter server on loopback, as its address and token."""
+    token = secrets.token_hex(16)
+    options = ["--ip=127.0.0.1", "--port=0", "--no-browser", "--allow-root"]
+    log = course.root.parent / "server.log"
+    with log.open("wb") as file:
+        server = subprocess.Popen(
+            [sys.executable, "-m", "jupyter_server", *options],
+            cwd=course.root,
+            env=course.environment(JUPYTER_TOKEN=token),
+            stdout=file,
+            stderr=file,
+        )
+    try:
+        deadline, url = time.monotonic() + 300, None
+        while url is None:
+            assert server.poll() is None, log.read_text()
+            assert time.monotonic() < deadline, log.read_text()
+            time.sleep(0.2)
+            with contextlib.suppress(OSError, ValueError):
+                runtime = course.root.parent / "jupyter" / "runtime" / f"jpserver-{server.pid}.json"
+                url = json.loads(runtime.read_bytes())["url"]
+        yield url, token
+    finally:
+        server.kill()
+        server.wait()
+
+
+def new_page(browser, allowed):
+    """The feedback page's own policy is set aside, so that the escaping alone is under test."""
+    page = browser.new_context(bypass_csp=True, viewport={"width": 1200, "height": 900}).new_page()
+    page.set_default_timeout(120_000)
+    page.route(
+        "**/*", lambda route: route.continue_() if route.request.url.startswith(allowed) else route.abort()
+    )
+    return page
+
+
+def assert_only_text(page, texts):
+    shown = page.locator("body").text_content()
+    assert [text for text in texts if text not in shown] == []
+    assert page.locator(".injected").count() == 0
+    assert page.evaluate("window.ran") is None
+
+
+def test_formgrader_shows_text_and_takes_a_mark(course, browser, formgrader, tmp_path):
+    url, token = formgrader
+    page = new_page(browser, url)
+    page.goto(f"{url}formgrader/manage_students?token={token}")
+    for view in ("manage_students", "manage_submissions/task2", "gradebook/task2/task2"):
+        page.goto(f"{url}formgrader/{view}")
+        page.get_by_text(markup("name")).first.wait_for(state="attached")
+        assert_only_text(page, [markup("name")])
+    with course.gradebook() as book:
+        page.goto(
+            f"{url}formgrader/submissions/{book.find_submission_notebook('task2', 'task2', STUDENT).id}/"
+        )
+    page.locator("#reflection.needs_manual_grade").wait_for()
+    page.screenshot(path=tmp_path / "formgrader.png", full_page=True)
+    assert_only_text(page, [REFLECTION, markup("name"), *map(markup, PLACES)])
+    with page.expect_response(lambda response: response.request.method == "PUT"):
+        page.fill("#reflection", "2")
+        page.locator("#reflection").blur()
+    assert course.flagged(STUDENT) == set()
+
+    # Formgrader's own button goes through the same grader.
+    xsrf = next(cookie["value"] for cookie in page.context.cookies() if cookie["name"] == "_xsrf")
+    course.hand_in("by-button", {})
+    address = f"{url}formgrader/api/submission/task2/by-button/autograde"
+    assert page.request.post(address, headers={"X-XSRFToken": xsrf}, timeout=120_000).json()["success"]
+    assert course.result("by-button", "tl_add").findings[0].kind == "missing_file"
+
+
+def test_the_feedback_page_shows_text(course, browser, tmp_path):
+    course.nbgrader("generate_feedback", "task2")
+    page = new_page(browser, "file:")
+    page.goto((course.folder("feedback", STUDENT) / "task2.html").as_uri())
+    page.screenshot(path=tmp_path / "feedback.png", full_page=True)
+    assert_only_text(page, [REFLECTION, STUDENT, *map(markup, PLACES)])
+    assert page.locator("script, img, link").count() == 0
