@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 
 import msgspec
 from msgspec import Meta
@@ -37,6 +37,16 @@ class Settings(Record, frozen=True, forbid_unknown_fields=True):
     """Replaces the time that an answer's Python may take for one case."""
 
 
+def _check_names(table: dict[str, object]) -> None:
+    """msgspec would refuse the same keys and values, without saying what it accepts."""
+    known = get_type_hints(Settings)
+    for key, value in table.items():
+        if key not in known:
+            raise ValueError(f"there is no setting called `{key}`; there are: {', '.join(known)}")
+        if get_origin(known[key]) is Literal and value not in (choices := get_args(known[key])):
+            raise ValueError(f"`{key}` must be one of {', '.join(map(repr, choices))}, and not {value!r}")
+
+
 def read_settings(path: Path) -> Settings:
     try:
         raw = path.read_bytes()
@@ -45,9 +55,11 @@ def read_settings(path: Path) -> Settings:
             text = raw.decode("utf-16" if wide else "utf-8-sig")
         except UnicodeDecodeError:
             text = raw.decode("gb18030")
-        table = tomllib.loads("\n".join(text.splitlines()))
+        # Web pages and Chinese input methods give spaces that TOML does not know.
+        table = tomllib.loads("\n".join(text.translate({0xA0: " ", 0x3000: " "}).splitlines()))
         if table.get("format") != FORMAT:
             raise ValueError(f"it needs the line `format = {FORMAT}`, the format that this tilecamp reads")
+        _check_names(table)
         return msgspec.convert(table, Settings)
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise SettingsError(f"{path}: {error}") from None

@@ -134,6 +134,30 @@ def test_the_demo_says_what_to_do_outside_a_checkout(monkeypatch, capsys):
 
 
 @pytest.mark.slow
+def test_a_fresh_notebook_runs_and_says_what_is_to_do(tmp_path):
+    import nbclient
+    import nbformat
+
+    folder = shutil.copytree(ROOT / "assignments" / "task2", tmp_path / "task2")
+    notebook = nbformat.read(folder / "task2.ipynb", as_version=4)
+    nbclient.execute(notebook, cwd=str(folder), allow_errors=True, timeout=300)
+    outputs = {cell.id: cell.get("outputs", []) for cell in notebook.cells}
+    for cell in ("tl_add", "tl_add_log", "nt_add", "nt_add_log"):
+        assert "is not written yet" in "".join(each.get("text", "") for each in outputs[cell])
+        assert [each.ename for each in outputs[cell] if "ename" in each] == ["AssertionError"]
+
+
+@pytest.mark.slow
+def test_the_later_tasks_own_tests_pass_on_the_reference_answers(tmp_path):
+    for task in ("task3", "task4"):
+        shutil.copytree(ROOT / "solutions" / task, tmp_path / task)
+    command = [sys.executable, "-m", "pytest", "-q"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stdout
+    assert "13 passed" in done.stdout
+
+
+@pytest.mark.slow
 def test_the_demo_prints_the_marks(capfd):
     assert main(["demo"]) == 0
     table = {

@@ -1,9 +1,11 @@
 """Plain `nbgrader autograde`. A hand-in without answer files needs no worker, which keeps these quick."""
 
+import fcntl
 import json
 import os
 import shutil
 import stat
+import time
 
 import pytest
 
@@ -240,6 +242,32 @@ def test_new_work_that_is_not_graded_keeps_the_old_points_but_exports_no_score(g
     assert graded.marks("right")["tl_add"] == before
     assert "tl_add" in graded.flagged("right")
     assert graded.exported()["right"]["score"] == ""
+
+
+def test_a_disk_that_takes_no_more_costs_no_mark(graded):
+    before = graded.marks("right"), graded.mark("right")
+    graded.hand_in("right", {}, reflection="Second thoughts.")
+    graded.add_config(
+        "import os, resource",
+        "if 'DISK_FULL' in os.environ: resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))",
+    )
+    done = graded.nbgrader("autograde", "task2", status=1, env={"DISK_FULL": "1"})
+    assert "NOT GRADED right" in done.stdout
+    assert (graded.marks("right"), graded.mark("right")) == before
+    graded.nbgrader("autograde", "task2")
+    assert graded.mark("right").paper.answers == {"reflection": "Second thoughts."}
+
+
+def test_a_second_run_waits_for_the_first(course):
+    course.hand_in("empty", {})
+    with (course.root / ".tilecamp" / "task2.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        running = course.start("autograde", "task2")
+        while running.process.is_alive() and "Waiting" not in running.output:
+            time.sleep(0.05)
+        assert course.mark("empty") is None
+    assert running.finish().returncode == 0
+    assert course.marks("empty")["tl_add"] == 0
 
 
 def test_one_students_trouble_does_not_stop_the_batch(course):

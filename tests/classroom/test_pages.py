@@ -130,9 +130,10 @@ def test_formgrader_shows_text_and_takes_a_mark(course, browser, formgrader, tmp
 
 
 def test_the_feedback_page_shows_text(course, browser, tmp_path):
+    course.mark_by_hand(STUDENT, "reflection", 2, comment=f"You wrote **this**: {markup('comment')}")
     course.nbgrader("generate_feedback", "task2")
     page = new_page(browser, "file:")
     page.goto((course.folder("feedback", STUDENT) / "task2.html").as_uri())
     page.screenshot(path=tmp_path / "feedback.png", full_page=True)
-    assert_only_text(page, [REFLECTION, STUDENT, *map(markup, PLACES)])
+    assert_only_text(page, [REFLECTION, STUDENT, f"this: {markup('comment')}", *map(markup, PLACES)])
     assert page.locator("script, img, link").count() == 0

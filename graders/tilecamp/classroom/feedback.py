@@ -3,6 +3,7 @@
 import hashlib
 from typing import Any
 
+import mistune
 from sqlalchemy.exc import SQLAlchemyError
 
 from tilecamp.adapters.nbgrader import Command, open_gradebook
@@ -137,5 +138,5 @@ def _written(mark: Mark, cell: str, now: Standing, languages: Languages) -> str:
     body = f'<div class="written">{escape(text)}</div>' if text else f'<p class="quiet">{absent}</p>'
     if comment := now.comments.get(cell):
         heading = f"<b>{label('page_comment', languages)}</b>"
-        body += f'<div class="comment">{heading}<div class="written">{escape(comment)}</div></div>'
+        body += f'<div class="comment">{heading}{mistune.markdown(comment, escape=True)}</div>'
     return body

@@ -12,13 +12,19 @@ from tilecamp.classroom.tasks import Part, Task, role
 from tilecamp.show.html import STYLE, Languages, badge, framed, label
 from tilecamp.show.text import points_text
 
+FORMGRADER_STYLE = """
+div.prompt, .code_cell .input_area, .code_cell .nbgrader_cell .panel-body { display: none; }
+.code_cell .nbgrader_cell { margin: 1.5em 0 .6em; }
+"""
+"""The code cells are never run: they only carry a score and a result."""
 PLAIN_TEXT = "white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; margin: 0; font: inherit"
 
 
 def graded_notebook(task: Task, mark: Mark, languages: Languages) -> bytes:
     """The graded cells with their results, and the questions with their answers."""
     about = sections.notes(task, mark, languages) + sections.provenance(mark, languages)
-    opening = new_code_cell(f"# {task.name}", id="about", outputs=[_shown(about, f"<style>{STYLE}</style>")])
+    style = f"<style>{STYLE}{FORMGRADER_STYLE}</style>"
+    opening = new_code_cell(f"# {task.name}", id="about", outputs=[_shown(about, style)])
     notebook = copy.deepcopy(task.notebook)
     released, notebook.cells = notebook.cells, [opening]
     parts = {part.cell: part for part in task.parts}

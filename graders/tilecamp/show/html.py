@@ -1,6 +1,7 @@
 """Reports as HTML with no script. Every piece of text is escaped here, since any may be a student's."""
 
 import html
+import re
 from collections.abc import Iterable, Sequence
 
 from tilecamp.messages import Language, say
@@ -23,6 +24,7 @@ STYLE = """
 .tilecamp tr { background: none !important; }
 .tilecamp th:first-child, .tilecamp td:first-child { text-align: left; padding-left: 0; }
 .tilecamp summary { cursor: pointer; display: list-item; color: #0b5cad; margin: .3em 0; }
+.tilecamp .finding p { white-space: pre-wrap; }
 .tilecamp .quiet { color: #59636e; }
 .tilecamp .finding { border-left: 3px solid #b42318; margin: .8em 0; padding: .1em 0 .1em .9em; }
 .tilecamp .finding.warning, .tilecamp .finding.note { border-color: #b7791f; }
@@ -48,7 +50,9 @@ def label(key: str, languages: Languages, /, **values: object) -> str:
 
 
 def paragraphs(texts: Iterable[tuple[Language, str]], style: str = "") -> str:
-    return "".join(f'<p lang="{lang}" class="{style}">{escape(text)}</p>' for lang, text in texts if text)
+    """Backquotes, which messages use in a terminal, become code type."""
+    shown = ((lang, re.sub(r"`([^`\n]+)`", r"<code>\1</code>", escape(text))) for lang, text in texts if text)
+    return "".join(f'<p lang="{lang}" class="{style}">{text}</p>' for lang, text in shown)
 
 
 def sentence(key: str, languages: Languages, style: str = "", /, **values: object) -> str:
