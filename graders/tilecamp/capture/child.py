@@ -15,6 +15,7 @@ import torch
 from tilecamp import limits
 from tilecamp.adapters.gpus import GPUS
 from tilecamp.adapters.pytorch import ClaimsCuda, Operations, claim_gpu
+from tilecamp.capture.calls import call_as_spelled
 from tilecamp.capture.errors import explain
 from tilecamp.capture.protocol import Invocation, Reply, Request
 from tilecamp.capture.recorder import Recorder
@@ -91,7 +92,7 @@ def _import(folder: Path, request: Request) -> Any:
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
     function = getattr(module, request.function, None)
-    if not callable(function):
+    if not callable(function) and type(function).__name__ != "PrimFunc":
         raise Stop(clue("missing_function", name=request.function, file=request.file))
     return function
 
@@ -100,6 +101,20 @@ def _call(function: Any, invocation: Invocation, recorder: Recorder, request: Re
     tensors = recorder.begin(invocation.inputs)
     defined = re.search(rf"^(def\s+)?{request.function}\b", source, re.MULTILINE)
     site = Site(request.file, source.count("\n", 0, defined.start()) + 1) if defined else None
+    if invocation.arguments is None:
+        _check_signature(function, tensors, invocation, request, site)
+        result = function(*tensors, **invocation.options)
+    else:
+        result = call_as_spelled(function, tensors, invocation.arguments, invocation.build)
+    data = write_program(recorder.finish(result, site))
+    if len(data) > limits.PROGRAM_BYTES:
+        raise Stop(clue("program_too_large", site, limit=limits.PROGRAM_BYTES // limits.MIB))
+    return data
+
+
+def _check_signature(
+    function: Any, tensors: list[Any], invocation: Invocation, request: Request, site: Site | None
+) -> None:
     signature = getattr(function, "signature", None) or (
         inspect.isfunction(function) and inspect.signature(function)
     )
@@ -114,7 +129,3 @@ def _call(function: Any, invocation: Invocation, recorder: Recorder, request: Re
         raise Stop(
             clue("wrong_signature", site, call=f"{request.function}({', '.join(spelled)})", said=error)
         ) from None
-    data = write_program(recorder.finish(function(*tensors, **invocation.options), site))
-    if len(data) > limits.PROGRAM_BYTES:
-        raise Stop(clue("program_too_large", site, limit=limits.PROGRAM_BYTES // limits.MIB))
-    return data

@@ -97,10 +97,15 @@ class Capture:
 
     def _receive(self, worker: Worker) -> tuple[Reply, list[bytearray], bool]:
         """The next reply with its Program, and whether the child was lost."""
+        total = limits.CAPTURE_TOTAL_FACTOR * self._seconds
         try:
-            reply, blobs = worker.receive(Reply, self._seconds, limits.PROGRAM_BYTES)
+            reply, blobs = worker.receive(
+                Reply, min(self._seconds, total - worker.spent), limits.PROGRAM_BYTES
+            )
         except WorkerLost as lost:
             self._pool.require_room()
+            if lost.clue.key == "overdue":
+                return Reply(clue("time_limit", limit=f"{self._seconds:g}", total=f"{total:g}")), [], True
             return Reply(lost.clue), [], True
         if reply.failure:
             self._pool.require_room()

@@ -1,17 +1,31 @@
 """What the judge and a capture child say to each other. The child learns shapes, and never values."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
 from tilecamp.clues import Clue
-from tilecamp.program import Input, KernelLanguage
+from tilecamp.program import Input, KernelLanguage, Scalar, View
 from tilecamp.records import Record
 
 
+class Argument(Record, frozen=True):
+    """One argument of a call that a case file spells out."""
+
+    value: View | Scalar | tuple[Scalar, ...]
+    """A View's storage is the number of an input, unless the role is `out`."""
+    keyword: str = ""
+    role: Literal["in", "out", "inout"] = "in"
+
+
 class Invocation(Record, frozen=True):
+    """The function is given the inputs in order and the options by keyword, unless `arguments` is set."""
+
     inputs: tuple[Input, ...]
     options: dict[str, int]
+    arguments: tuple[Argument, ...] | None = None
+    build: tuple[Argument, ...] | None = None
+    """For a function that returns a kernel: what to call it with first."""
 
 
 class Request(Record, frozen=True, kw_only=True):

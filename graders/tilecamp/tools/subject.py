@@ -1,0 +1,249 @@
+"""What a tool works on: one call of one function, from an exercise or from a JSON case file.
+
+subject = load_subject("tl_add", folder, case="N=1000,BLOCK_N=128")    # or load_subject("case.json")
+program = subject.capture(shared_pool())
+Simulator(pool, subject.language, subject.arch).replay(program, subject.inputs)
+"""
+
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from tilecamp.capture.client import Capture
+from tilecamp.capture.hand_in import HandIn, decode_text, read_hand_in, read_regular_file
+from tilecamp.capture.protocol import Invocation, Request
+from tilecamp.clues import Clue, Stop, clue, printable
+from tilecamp.dtypes import Array
+from tilecamp.exercises import EXERCISES
+from tilecamp.exercises import cases as exercise_cases
+from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.compare import Expectation
+from tilecamp.judge.examiner import SMALL_BYTES
+from tilecamp.messages import preferred_language
+from tilecamp.program import KernelLanguage, Program, View
+from tilecamp.report import Finding, finding
+from tilecamp.settings import Settings, find_settings
+from tilecamp.show.text import findings_text
+from tilecamp.tools.case_file import Call, OutputSpec, beside, read_case_file
+from tilecamp.tools.common import ToolError
+from tilecamp.tools.tensor_files import open_tensor
+from tilecamp.workers.pool import Pool
+
+
+class KernelFailed(ValueError):
+    """The function or its kernel is at fault, and not the request. The text is that of the findings."""
+
+    def __init__(self, name: str, findings: Sequence[Finding]) -> None:
+        super().__init__(findings_text(findings, name, preferred_language()))
+        self.findings = tuple(findings)
+
+
+@dataclass(frozen=True)
+class Output:
+    name: str
+    view: View
+    golden: Array | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    name: str
+    """The operator's name, which is safe as a folder's."""
+    label: str
+    """The case, in a few words."""
+    hand_in: HandIn
+    request: Request
+    settings: Settings
+    make_inputs: Callable[[], list[bytes]]
+    make_outputs: Callable[[Sequence[View]], list[Output]]
+    exercise: Exercise | None = None
+    case: Case | None = None
+    """With `exercise`: set for an exercise, and None for a case file."""
+    notices: list[Clue] = field(default_factory=list)
+    """The warnings of the last capture."""
+    printed: list[str] = field(default_factory=list)
+    """What the Python code printed during the last capture."""
+
+    @property
+    def language(self) -> KernelLanguage:
+        return self.request.language
+
+    @property
+    def arch(self) -> str:
+        return self.request.arch
+
+    @cached_property
+    def inputs(self) -> list[bytes]:
+        """The storage behind each of the Program's inputs."""
+        return self.make_inputs()
+
+    def capture(self, pool: Pool, environment: Mapping[str, str] | None = None) -> Program:
+        """Call the function in a worker, with these variables set. Raises KernelFailed."""
+        variables = {**self.request.environment, **(environment or {})}
+        request = msgspec.structs.replace(self.request, environment=variables)
+        with Capture(pool, self.hand_in, request, self.settings.capture_seconds) as capture:
+            (captured,) = capture
+        self.notices[:], self.printed[:] = captured.warnings, [capture.output]
+        if captured.program is None:
+            raise KernelFailed(self.name, self.findings([captured.failure or clue("garbled")]))
+        return captured.program
+
+    def outputs(self, program: Program) -> list[Output]:
+        """The name and the golden data, if there is any, of each of the Program's outputs."""
+        return self.make_outputs(program.outputs)
+
+    def findings(self, clues: Iterable[Clue]) -> list[Finding]:
+        """Clues in words, each with the text of its line."""
+        found = []
+        for seen in clues:
+            values = {name: printable(text, 600) for name, text in seen.values.items()}
+            site = seen.site if seen.site and seen.site.file in self.hand_in.sources else None
+            safe = Clue(seen.key, values, site, printable(seen.detail, 6000))
+            found.append(finding(safe, source=self.hand_in.line(site), case=self.label))
+        return found
+
+
+def default_case(exercise: Exercise) -> Case:
+    """The largest listed case that is quick to simulate."""
+    sized = sorted(exercise.listed, key=lambda case: exercise_cases.least_bytes(exercise, case))
+    quick = [case for case in sized if exercise_cases.least_bytes(exercise, case) <= SMALL_BYTES]
+    return quick[-1] if quick else sized[0]
+
+
+def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) -> Subject:
+    """The answer in `folder`. Its golden data is the exercise's float64 reference."""
+    if not folder.is_dir():
+        raise ToolError("not_a_folder", folder=folder)
+    chosen, settings = case or default_case(exercise), find_settings(folder)
+
+    def outputs(views: Sequence[View]) -> list[Output]:
+        golden = Expectation(exercise, exercise_cases.input_values(exercise, chosen)).expected
+        names = _distinct([exercise.output.name, *[""] * (len(views) - 1)])
+        return [Output(names[at], view, None if at else golden) for at, view in enumerate(views)]
+
+    return Subject(
+        name=exercise.id,
+        label=exercise_cases.label(chosen),
+        hand_in=read_hand_in(folder),
+        request=Request(
+            file=exercise.file,
+            function=exercise.function,
+            language=exercise.language,
+            arch=settings.arch,
+            permits_copies=exercise.permits_copies,
+            invocations=(Invocation(exercise_cases.input_views(exercise, chosen), dict(chosen.options)),),
+        ),
+        settings=settings,
+        make_inputs=lambda: exercise_cases.input_bytes(
+            exercise, chosen, exercise_cases.input_values(exercise, chosen)
+        ),
+        make_outputs=outputs,
+        exercise=exercise,
+        case=chosen,
+    )
+
+
+def from_case_file(path: Path) -> Subject:
+    case = read_case_file(path)
+    call, file = Call(path, case), beside(path, case.file)
+    for needed in (file, *(beside(path, each.golden) for each in case.outputs if each.golden)):
+        if not needed.is_file():
+            raise ToolError("tool_no_file", path=needed)
+    hand_in, settings = _sources_around(file), find_settings(file.parent)
+
+    def outputs(views: Sequence[View]) -> list[Output]:
+        if len(case.outputs) > len(views):
+            raise ToolError("case_file_outputs", path=path, listed=len(case.outputs), made=len(views))
+        specs = [*case.outputs, *[OutputSpec()] * (len(views) - len(case.outputs))]
+        # A function that returns nothing has its written arguments as outputs.
+        written = call.written if len(call.written) == len(views) else [""] * len(views)
+        names = _distinct([spec.name or name for spec, name in zip(specs, written, strict=True)])
+        return [
+            Output(
+                name,
+                view,
+                open_tensor(beside(path, spec.golden), spec.dtype or view.dtype, view.shape, spec.key)
+                if spec.golden
+                else None,
+            )
+            for name, view, spec in zip(names, views, specs, strict=True)
+        ]
+
+    return Subject(
+        name=case.name or case.function,
+        label=printable(path.name, 80),
+        hand_in=hand_in,
+        request=Request(
+            file=file.name,
+            function=case.function,
+            language=case.language or _language(file, hand_in),
+            arch=settings.arch,
+            permits_copies=True,
+            invocations=(call.invocation,),
+            environment=case.environment,
+        ),
+        settings=settings,
+        make_inputs=lambda: [source.storage() for source in call.sources],
+        make_outputs=outputs,
+    )
+
+
+def load_subject(
+    target: str | os.PathLike[str], folder: str | os.PathLike[str] = ".", case: str | None = None
+) -> Subject:
+    """`target` is an exercise's id, whose answer is in `folder`, or the path of a case file.
+
+    `case` is a token as `tilecamp check --case` takes it. Raises ValueError for a request that makes no sense.
+    """
+    exercise = EXERCISES.get(target) if isinstance(target, str) else None
+    if exercise is None:
+        path = Path(target)
+        if path.suffix.lower() != ".json" and (path.suffix == ".py" or not path.is_file()):
+            raise ToolError("tool_unknown_subject", name=target, known=", ".join(EXERCISES))
+        if case is not None:
+            raise ToolError("tool_case_with_file")
+        return from_case_file(path)
+    try:
+        chosen = None if case is None else exercise_cases.parse_token(exercise, case)
+    except ValueError as error:
+        raise ToolError("bad_case", reason=error) from None
+    return from_exercise(exercise, Path(folder), chosen)
+
+
+def _distinct(names: Sequence[str]) -> list[str]:
+    taken: list[str] = []
+    for number, wanted in enumerate(names):
+        name = wanted or ("output" if len(names) == 1 else f"output{number}")
+        while name.lower() in map(str.lower, taken):
+            name += f"_{number}"
+        taken.append(name)
+    return taken
+
+
+def _sources_around(file: Path) -> HandIn:
+    """The file with its neighbours, which it may import; or alone, in a folder too full to read."""
+    hand_in = read_hand_in(file.parent)
+    if file.name in hand_in.sources:
+        return hand_in
+    try:
+        return HandIn(
+            {**hand_in.sources, file.name: decode_text(read_regular_file(file.resolve(), file.name))}
+        )
+    except Stop as stop:
+        return HandIn({}, {file.name: stop.clue})
+
+
+def _language(file: Path, hand_in: HandIn) -> KernelLanguage:
+    languages: tuple[KernelLanguage, ...] = ("tilelang", "ninetoothed")
+    for text in (hand_in.sources.get(file.name, ""), "\n".join(hand_in.sources.values())):
+        found = [
+            name for name in languages if re.search(rf"^\s*(import|from)\s+{name}\b", text, re.MULTILINE)
+        ]
+        if len(found) == 1:
+            return found[0]
+    raise ToolError("case_file_language", path=file)
