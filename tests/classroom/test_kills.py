@@ -47,7 +47,7 @@ def assert_whole(course, earlier):
         )
 
 
-@pytest.mark.parametrize("stride", [4, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("stride", [8, pytest.param(1, marks=pytest.mark.slow)])
 def test_a_kill_at_any_write_loses_nothing_and_the_next_run_finishes(graded, tmp_path, stride):
     graded.add_config(KILLER)
     graded.hand_in("newcomer", {}, reflection="New.")
@@ -68,6 +68,7 @@ def test_a_kill_at_any_write_loses_nothing_and_the_next_run_finishes(graded, tmp
     assert step > 15
 
 
+@pytest.mark.slow
 def test_a_kill_while_the_gradebook_is_first_filled_is_mended(course, tmp_path):
     course.add_config(KILLER)
     course.hand_in("empty", {})

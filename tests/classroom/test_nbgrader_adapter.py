@@ -8,6 +8,7 @@ from pathlib import Path
 import nbgrader
 import pytest
 from nbgrader import api
+from nbgrader.apps.api import NbGraderAPI
 from nbgrader.converters import Autograde, BaseConverter, GenerateAssignment, GenerateFeedback
 from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange.default import ExchangeCollect
@@ -54,6 +55,7 @@ def test_the_private_parts_are_still_called():
     assert "self.init_assignment(" in inspect.getsource(BaseConverter.convert_notebooks)
     assert "self.coursedir.ignore" in inspect.getsource(BaseConverter.init_assignment)
     assert "self._path_to_record(" in inspect.getsource(ExchangeCollect.init_src)
+    assert "self.get_submitted_timestamp(" in inspect.getsource(NbGraderAPI.get_autograded_students)
     assert "get_alembic_version()" in inspect.getsource(api.Gradebook.__init__)
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import secrets
 import shutil
 import subprocess
@@ -39,6 +40,8 @@ def course(tmp_path_factory):
         "benchmark_add.log.json": write_log(log),
     }
     course.hand_in(STUDENT, files, reflection=REFLECTION)
+    course.hand_in("bad-time", {"timestamp.txt": "last Tuesday"})
+    os.mkfifo(course.hand_in("pipe-time", {}) / "timestamp.txt")
     course.nbgrader("db", "student", "add", STUDENT, "--first-name", markup("name"), "--last-name", "</a>")
     course.nbgrader("autograde", "task2")
     return course
@@ -109,6 +112,11 @@ def test_formgrader_shows_text_and_takes_a_mark(course, browser, formgrader, tmp
         page.goto(f"{url}formgrader/{view}")
         page.get_by_text(markup("name")).first.wait_for(state="attached")
         assert_only_text(page, [markup("name")])
+    for address in ("assignments", "submissions/task2"):
+        assert (
+            page.evaluate("url => $.getJSON(url).then(rows => rows.length)", f"{url}formgrader/api/{address}")
+            == 3
+        )
     with course.gradebook() as book:
         page.goto(
             f"{url}formgrader/submissions/{book.find_submission_notebook('task2', 'task2', STUDENT).id}/"

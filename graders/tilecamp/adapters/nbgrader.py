@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 from nbconvert.exporters import NotebookExporter
 from nbgrader import api, dbutil
+from nbgrader.apps.api import NbGraderAPI
 from nbgrader.converters import BaseConverter, NbGraderException
 from nbgrader.exchange import ExchangeError
 from nbgrader.exchange.default import ExchangeCollect
@@ -113,6 +114,16 @@ BaseConverter.start = _start
 api.get_alembic_version = _schema_version
 
 
+def read_timestamps_with(reader: Callable[[Path], datetime | None]) -> None:
+    """Formgrader opens each hand-in's timestamp.txt itself, and one bad file breaks its lists."""
+
+    def get_submitted_timestamp(self: Any, assignment_id: str, student_id: str) -> datetime | None:
+        paths = self.coursedir
+        return reader(Path(paths.format_path(paths.submitted_directory, student_id, assignment_id)))
+
+    NbGraderAPI.get_submitted_timestamp = get_submitted_timestamp
+
+
 def open_gradebook(coursedir: Any) -> Any:
     return api.Gradebook(coursedir.db_url, coursedir.course_id)
 
@@ -148,7 +159,7 @@ class CarefulCollect(ExchangeCollect):
     def _path_to_record(self, path: str) -> Any:
         try:
             return super()._path_to_record(path)
-        except (ValueError, OverflowError):
+        except Exception:  # The date parser has many ways to fail.
             self._unreadable.append(Path(path).name)
             return {"username": None, "timestamp": datetime.min}
 

@@ -1,12 +1,30 @@
 """The classes that nbgrader_config.py names. Every nbgrader command loads this, so it imports late."""
 
 import html
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from nbconvert.preprocessors import Preprocessor
 from nbgrader.plugins import ExportPlugin
 
-from tilecamp.adapters.nbgrader import FORMGRADER_NAMES, CarefulCollect, Command, Inbound, StandIn
+from tilecamp.adapters.nbgrader import (
+    FORMGRADER_NAMES,
+    CarefulCollect,
+    Command,
+    Inbound,
+    StandIn,
+    read_timestamps_with,
+)
+
+
+def _handed_in_at(folder: Path) -> datetime | None:
+    from tilecamp.classroom.submission import handed_in_at
+
+    return handed_in_at(folder)
+
+
+read_timestamps_with(_handed_in_at)
 
 
 class Releaser(StandIn):

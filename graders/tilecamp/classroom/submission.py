@@ -75,9 +75,12 @@ def hand_in_digest(course: Course, task: str, student: str) -> str:
 
 
 def read_time(text: str) -> datetime | None:
+    # The parser would open a time zone that is given as a path.
+    if not text or re.search(r"\s[:/]|\.\.", text):
+        return None
     try:
-        return parse_utc(text) if text else None
-    except (ValueError, OverflowError):
+        return parse_utc(text)
+    except Exception:  # It has many ways to fail.
         return None
 
 
