@@ -37,7 +37,8 @@ class Part:
 
 
 def task_names(pattern: str = "*") -> list[str]:
-    return fnmatch.filter(sorted({exercise.task for exercise in EXERCISES.values()}), pattern)
+    names = {exercise.task for exercise in EXERCISES.values()}
+    return fnmatch.filter(sorted(names, key=lambda name: (len(name), name)), pattern)
 
 
 def chosen_tasks(course: Course) -> list[str]:
