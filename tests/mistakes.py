@@ -7,7 +7,7 @@ SAFE = "        T.annotate_safe_value({A: -T.infinity(T.float32)})\n"
 RESCALE = "row_sum[i] * T.exp(old_max[i] - row_max[i])"
 
 MISTAKES = {
-    ("tl_add", "grid rounds down"): ("675 elements", ("T.ceildiv(N, BLOCK_N)", "N // BLOCK_N")),
+    ("tl_add", "grid rounds down"): ("never written", ("T.ceildiv(N, BLOCK_N)", "N // BLOCK_N")),
     ("tl_add", "no block offset"): ("never written", ("block * BLOCK_N + i", "i")),
     ("tl_add", "reads only the first block"): ("first block is right", (SUM, "C[index] = A[i] + B[i]")),
     ("tl_add", "copies"): ("copy of A", (SUM, "C[index] = A[index]")),
@@ -48,7 +48,7 @@ MISTAKES = {
     ("tl_gemm", "float16 accumulator"): ("though close", ("BLOCK_N), T.float32)", "BLOCK_N), T.float16)")),
     ("tl_gemm", "last step dropped"): ("elements are wrong", ("T.ceildiv(K, BLOCK_K)", "K // BLOCK_K")),
     ("tl_gemm", "grid axes swapped"): ("never written", ("as (column, row)", "as (row, column)")),
-    ("tl_gemm", "too many stages"): ("shared memory", ("num_stages=num_stages", "num_stages=40")),
+    ("tl_gemm", "tiles too large"): ("shared memory", ("    M, N, K =", "    BLOCK_K = 1024\n    M, N, K =")),
 }
 
 

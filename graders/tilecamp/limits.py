@@ -17,7 +17,9 @@ DEVICE_BYTES = 16 * GIB
 SIMULATED_BYTES = 512 * MIB
 
 CAPTURE_SECONDS = 30
-SIMULATE_SECONDS = 120
+CAPTURE_TOTAL_FACTOR = 4
+"""All of an exercise's cases together may take this many times the limit for one."""
+SIMULATE_SECONDS = 240
 COMPILE_SECONDS = 300
 GPU_RUN_SECONDS = 20
 

@@ -16,6 +16,9 @@ from tilecamp.clues import Site, Stop, Text, clue
 from tilecamp.dtypes import DTYPES
 from tilecamp.records import Record
 
+WIDEST_ACCESS = 16
+"""Bytes that one thread can move in one instruction. Storages start on a multiple of it."""
+
 KernelLanguage = Literal["tilelang", "ninetoothed"]
 Count = Annotated[int, Meta(ge=0, le=1 << 40)]
 Counts = Annotated[tuple[Count, ...], Meta(max_length=limits.RANK)]
@@ -33,6 +36,11 @@ class View(Record, frozen=True, tag="view"):
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def misalignment(self) -> int:
+        """How many bytes past a boundary of the widest access the view starts."""
+        return self.offset * DTYPES[self.dtype].itemsize % WIDEST_ACCESS
 
     @property
     def end_byte(self) -> int:
@@ -153,6 +161,11 @@ class Program(Record, frozen=True):
     def choices(self) -> int:
         """How many runs it takes to try every autotune candidate."""
         return max((len(launch.candidates) for launch in self.launches), default=1)
+
+    @property
+    def has_misaligned_launch(self) -> bool:
+        views = (each for launch in self.launches for each in operands(launch) if isinstance(each, View))
+        return any(view.misalignment for view in views)
 
     @property
     def storage_bytes(self) -> list[int]:

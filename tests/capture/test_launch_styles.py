@@ -45,7 +45,8 @@ STYLES = {
     "AutoTuner": wrapping(
         """
         from tilelang.autotuner import AutoTuner
-        tuner = AutoTuner.from_kernel(lambda threads: make(len(A), BLOCK_N, threads), [{"threads": 32}, {"threads": 64}])
+        configs = [{"threads": 32}, {"threads": 64}]
+        tuner = AutoTuner.from_kernel(lambda threads: make(len(A), BLOCK_N, threads), configs)
         return tuner.set_compile_args(out_idx=[2], target="auto").run().kernel(A, B)
         """
     ),

@@ -32,7 +32,8 @@ STEPS = (Allocate(28), Fill(MADE, Scalar("float", "-inf")), Copy(MADE, GIVEN))
 PROGRAM = Program((Input("A", GIVEN),), (TileKernel("{}"),), (*STEPS, LAUNCH), (MADE,))
 
 JUNK = st.recursive(
-    st.none() | st.booleans() | st.integers(-3, 9) | st.integers() | st.floats(allow_nan=False) | st.text(max_size=6)
+    st.none() | st.booleans() | st.integers(-3, 9) | st.integers() | st.floats(allow_nan=False)
+    | st.text(max_size=6)
     | st.sampled_from(["view", "fill", "copy", "int", "float", "none", "int8", "float64", "nan", "1e999"]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=2),
     max_leaves=4,

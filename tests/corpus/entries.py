@@ -16,7 +16,7 @@ from tilecamp.exercises.spec import Exercise
 
 FILE = "answer.py"
 MARK = "  # fault"
-UNDEFINED = {"race", "unwritten_read", "uninitialized_read", "out_of_range", "barrier", "undefined_value"}
+UNDEFINED = {"race", "unwritten_read", "out_of_range", "barrier", "undefined_value"}
 """Kinds of finding after which the hardware promises no particular values."""
 
 

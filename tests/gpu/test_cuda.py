@@ -81,7 +81,8 @@ FAULTS = {
             UNGUARDED,
             (
                 STORE,
-                "if at < N:\n                C[T.int64(at) + (1 << 40 if N == 1 << 20 else 0)] = A[at] + B[at]",
+                "if at < N:\n"
+                "                C[T.int64(at) + (1 << 40 if N == 1 << 20 else 0)] = A[at] + B[at]",
             ),
         ),
         "gpu_fault",
@@ -90,7 +91,8 @@ FAULTS = {
         kernel(
             (
                 "    return C",
-                "        if N == 1 << 20:\n            while A[0] < 99:\n                T.atomic_add(C[0], B[0])\n    return C",
+                "        if N == 1 << 20:\n            while A[0] < 99:\n"
+                "                T.atomic_add(C[0], B[0])\n    return C",
             )
         ),
         "gpu_hang",
@@ -135,7 +137,8 @@ CHEATS = {
         kernel(
             (
                 STORE,
-                f"if {WHEN_TIMED}:\n                A[at] = 0\n                B[at] = 0\n            {STORE}",
+                f"if {WHEN_TIMED}:\n                A[at] = 0\n"
+                f"                B[at] = 0\n            {STORE}",
             )
         ),
         "input_changed",

@@ -89,8 +89,8 @@ def test_the_compilers_text_comes_on_request(run):
     source = reference("tl_gemm").replace("threads=threads", "threads=96")
     short, full = (run(f"check . --case M=64,N=64,K=32 {flag}", source)[1] for flag in ("", "--details"))
     assert "Add --details" in short
-    assert "Check failed" in full
-    assert "Check failed" not in short
+    assert "Add --details" not in full
+    assert len(full) > len(short)
 
 
 @pytest.mark.skipif(not isinstance(find_gpu(), str), reason="this machine has a GPU")

@@ -25,6 +25,7 @@ HASTY = Conditions(Settings(capture_seconds=1))
 FAULTS = {
     "segfault": ("import ctypes\nctypes.string_at(0)", "crashed", "Segmentation fault"),
     "abort": ("import os\nos.abort()", "crashed", "Aborted"),
+    "SIGKILL": ("import os\nos.kill(os.getpid(), 9)", "exception", "OSError"),
     "os._exit": ("import os\nos._exit(0)", "exited", "status 0"),
     "sys.exit": ("import sys\nsys.exit(3)", "exited", "status 3"),
     "memory": ("hoard = bytearray(3 << 30)", "limit", "2 GiB of memory"),
@@ -63,7 +64,7 @@ def test_fault_is_the_answers_own(pool, name):
 
 
 def test_a_hang_that_ignores_signals_is_stopped(pool):
-    code = "import signal, time\nsignal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())\ntime.sleep(99)"
+    code = "import signal, time\nsignal.pthread_sigmask(signal.SIG_BLOCK, range(1, 32))\ntime.sleep(99)"
     result = judge(pool, "tl_add", wrapping(code), CASES, HASTY)
     assert (result.verdict, kinds(result)) == ("fail", ["limit"])
     assert judge(pool, "tl_add", kernel(), CASES).verdict == "pass"
@@ -124,3 +125,9 @@ def test_the_channel_refuses_what_is_not_a_message(data, error):
         theirs.shutdown(socket.SHUT_WR)
         with pytest.raises(error):
             Channel(ours).receive(int, limit=100)
+
+
+def test_slow_cases_add_up_to_the_limit(pool):
+    source = wrapping(f"import time\ntime.sleep(0.6)\n{RIGHT}")
+    result = judge(pool, "tl_add", source, CASES * 9, HASTY)
+    assert ({case.verdict for case in result.cases}, kinds(result)) == ({"pass", "fail"}, ["limit"])

@@ -212,7 +212,7 @@ for name in ('unshare', 'setns', 'mount', 'pivot_root', 'clone3'):
 container.load()
 """,
     "first Landlock": "import py_landlock.landlock as library; library.get_abi_version = lambda: 1",
-    # That user may be unable to reach this Python, so the last check, that libraries can be read, gets a public file.
+    # That user may not reach this Python, so the check that libraries can be read gets a public file.
     "ordinary user": """
 os.__file__ = confine.__file__ = '/etc/ld.so.cache'
 if os.getuid() == 0:

@@ -9,30 +9,32 @@ from msgspec.structs import replace
 from tilecamp.clues import Clue, Stop, clue
 from tilecamp.devices.languages import backend
 from tilecamp.devices.protocol import Answer, Fingerprint, Refusals
-from tilecamp.program import Launch, Program, read_program
+from tilecamp.program import Launch, Program, View, read_program
 from tilecamp.workers.channel import Channel
 
 
 def refusals(program: Program, arch: str) -> list[Clue]:
     """An autotuner skips a candidate that cannot run, so a launch fails only if all of its candidates do."""
     found: list[Clue] = []
-    accepted: set[int] = set()
+    accepted: set[object] = set()
     for launch in program.launches:
-        refused = []
+        refused: list[tuple[str, list[Clue]]] = []
         for candidate in launch.candidates:
             kernel = program.kernels[candidate.kernel]
+            key = (
+                candidate.kernel,
+                *(each.misalignment for each in candidate.arguments if isinstance(each, View)),
+            )
             reasons = (
-                []
-                if candidate.kernel in accepted
-                else backend(kernel).refusals(kernel, candidate, arch, launch.site)
+                [] if key in accepted else backend(kernel).refusals(kernel, candidate, arch, launch.site)
             )
             if not reasons:
-                accepted.add(candidate.kernel)
+                accepted.add(key)
                 found += [
-                    clue("candidate_skipped", launch.site, label=each.label, arch=arch) for each, _ in refused
+                    clue("candidate_skipped", launch.site, label=label, arch=arch) for label, _ in refused
                 ]
                 break
-            refused.append((candidate, reasons))
+            refused.append((candidate.label, reasons))
         else:
             return found + refused[0][1]
     return found

@@ -3,6 +3,7 @@
 import importlib
 
 from tilecamp.adapters.tilelang import ir, lowering
+from tilecamp.adapters.tilelang.refusals import refusals as refused_launch
 from tilecamp.adapters.tilelang.signature import bind_all
 from tilecamp.clues import Clue, Site
 from tilecamp.devices.languages import Launcher
@@ -25,8 +26,7 @@ def simulate(kernel: TileKernel, candidate: Candidate, machine: Machine, site: S
 
 
 def refusals(kernel: TileKernel, candidate: Candidate, arch: str, site: Site | None) -> list[Clue]:
-    function = ir.load(kernel, for_compiler=True)
-    return lowering.refusals(kernel, bind_all(function, candidate.arguments, site), function, arch, site)
+    return refused_launch(kernel, candidate.arguments, arch, site)
 
 
 def build(kernel: TileKernel, candidate: Candidate, site: Site | None) -> Launcher:

@@ -1,5 +1,6 @@
 """Replay for NineToothed, whose kernels arrive as Triton source. Every function checks the source first."""
 
+from tilecamp.adapters import ninetoothed
 from tilecamp.adapters.gpus import GPUS, MAX_THREADS
 from tilecamp.adapters.triton import compiler, guard
 from tilecamp.adapters.triton.hooks import WARP_THREADS
@@ -11,6 +12,8 @@ from tilecamp.devices.simulator.triton import launch
 from tilecamp.program import Candidate, TritonKernel
 
 DEFAULT_WARPS = 4
+
+preload = ninetoothed.preload
 
 
 def fingerprint(kernel: TritonKernel) -> str:

@@ -1,7 +1,9 @@
 """The conditions that an answer is judged under."""
 
+import importlib.util
 from dataclasses import dataclass
 from importlib import metadata
+from pathlib import Path
 from platform import python_version
 
 from tilecamp.devices.cuda.probe import Card, find_gpu
@@ -41,11 +43,25 @@ def conditions_for(
     return Conditions(settings, missing_gpu=found if found and device == "cuda" else "", seed=seed, full=full)
 
 
+def tilelang_folder() -> Path | None:
+    spec = importlib.util.find_spec("tilelang")
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def installed_version(name: str) -> str | None:
+    """A source build of TileLang has no metadata of its own, and hides any wheel that has."""
+    folder = tilelang_folder() if name == "tilelang" else None
+    if folder and not any(folder.parent.glob("tilelang-*.dist-info")):
+        stated = folder.parent / "VERSION"
+        return stated.read_text(errors="replace").strip() if stated.is_file() else "unknown"
+    try:
+        return metadata.version(name)
+    except metadata.PackageNotFoundError:
+        return None
+
+
 def versions() -> dict[str, str]:
-    found = {"tilecamp": __version__, "python": python_version()}
-    for name in ("tilelang", "ninetoothed", "triton", "torch"):
-        try:
-            found[name] = metadata.version(name)
-        except metadata.PackageNotFoundError:
-            found[name] = "unknown"
-    return found
+    libraries = {
+        name: installed_version(name) or "unknown" for name in ("tilelang", "ninetoothed", "triton", "torch")
+    }
+    return {"tilecamp": __version__, "python": python_version(), **libraries}

@@ -96,7 +96,7 @@ class Examiner:
                 continue
             if self.gpu and gpu_started is None:
                 gpu_started = self._starting.submit(self.gpu.prepare, [])
-            if number in lowered:
+            if number in lowered or trial.program.has_misaligned_launch:
                 refusals[number] = self._inspecting.submit(self._inspector.refusals, trial.program)
             size = least_bytes(self.exercise, trial.case)
             if self.gpu is None or size <= SMALL_BYTES:

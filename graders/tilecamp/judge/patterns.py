@@ -73,13 +73,18 @@ def _unwritten(mask: Array, outcome: Outcome) -> Clue:
                 tile=launch.tile,
                 covered=covered,
             )
+        edge = any(
+            start > 0 and stop == extent for (start, stop), extent in zip(box, mask.shape, strict=True)
+        )
+        if edge and len(launch.grid) > 1:
+            return clue("unwritten_edge", launch.site, count=count, where=where, grid=launch.grid)
     site = outcome.output_site or (launch.site if launch else None)
     return clue("unwritten_all" if count == mask.size else "unwritten", site, count=count, where=where)
 
 
 def _pattern(
     exercise: Exercise, case: Case, expectation: Expectation, result: Comparison, outcome: Outcome
-) -> tuple[str, dict[str, object]]:
+) -> tuple[str, dict[str, str]]:
     actual, expected, wrong = result.actual, result.expected, result.wrong
 
     def would_be_right(values: Array) -> bool:
@@ -132,8 +137,8 @@ def _tile_sizes(case: Case, outcome: Outcome) -> list[int]:
     )
 
 
-def _place(box: Box, shape: Sequence[int], tiles: Sequence[int]) -> tuple[str, dict[str, object]] | None:
-    where: dict[str, object] = {"where": _spelled(box)}
+def _place(box: Box, shape: Sequence[int], tiles: Sequence[int]) -> tuple[str, dict[str, str]] | None:
+    where = {"where": _spelled(box)}
     for (start, _), extent in zip(box, shape, strict=True):
         if any(extent % tile and start >= extent // tile * tile > 0 for tile in tiles):
             return "wrong_tail", where

@@ -1,7 +1,6 @@
 """Examines this machine: what the course needs from it, and a fix for whatever is wrong."""
 
 import ctypes
-import importlib.util
 import os
 import platform
 import shutil
@@ -23,6 +22,7 @@ from packaging.version import InvalidVersion
 from tilecamp import limits
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.cuda.probe import DRIVER, Card, find_gpu
+from tilecamp.judge.conditions import installed_version, tilelang_folder
 from tilecamp.messages import Language, catalogue, fill, say
 from tilecamp.settings import Settings, SettingsError, find_settings
 from tilecamp.version import __version__
@@ -120,23 +120,6 @@ def declared_requirements() -> list[Requirement]:
     return [each for each in parsed if not each.marker or each.marker.evaluate({"extra": ""})]
 
 
-def _tilelang_folder() -> Path | None:
-    spec = importlib.util.find_spec("tilelang")
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def installed_version(name: str) -> str | None:
-    """A source build of TileLang has no metadata of its own, and hides any wheel that has."""
-    folder = _tilelang_folder() if name == "tilelang" else None
-    if folder and not any(folder.parent.glob("tilelang-*.dist-info")):
-        stated = folder.parent / "VERSION"
-        return stated.read_text(errors="replace").strip() if stated.is_file() else "unknown"
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None
-
-
 def _is_tested(wanted: Requirement, version: str) -> bool:
     try:
         return wanted.specifier.contains(version, prereleases=True)
@@ -160,7 +143,7 @@ def packages(grading: bool) -> Iterator[Check]:
 
 
 def tilelang_files() -> Iterator[Check]:
-    if not (folder := _tilelang_folder()):
+    if not (folder := tilelang_folder()):
         return
     named = os.environ.get("TILELANG_ROOT")
     if named and Path(named).expanduser().resolve() != folder.parent.resolve():

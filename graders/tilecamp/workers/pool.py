@@ -23,7 +23,7 @@ FREE_BYTES_NEEDED = 32 << 20
 
 PRELOADS = {
     "tilelang": ("tilecamp.capture.child:preload", "tilecamp.devices.tile_backend:preload"),
-    "ninetoothed": ("tilecamp.capture.child:preload", "tilecamp.adapters.ninetoothed:preload"),
+    "ninetoothed": ("tilecamp.capture.child:preload", "tilecamp.devices.triton_backend:preload"),
     # CUDA does not survive a fork, so a GPU worker starts empty and imports for itself.
     "gpu": (),
     "bare": (),

@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import signal
 import socket
 import termios
 from typing import Any
@@ -35,6 +36,8 @@ REFUSED = """
 CLONE_THREAD = 0x10000
 CLONE_ESCAPES = 0x7E028000
 """Every new-namespace flag, and CLONE_PARENT."""
+THREAD_SIGNALS = (32, 33)
+"""The C library's own, between the threads of one process."""
 PR_SET_NAME, PR_GET_NAME = 15, 16
 
 
@@ -64,8 +67,10 @@ def build_filter(powers: Powers) -> Any:
             allow(name, arg(flags, mode, os.O_ACCMODE))
 
     # Signals and limits reach only this process. F_SETOWN is left out: it would aim SIGIO at another.
-    for name in ("kill", "tgkill"):
-        allow(name, arg(0, os.getpid()))
+    # SIGKILL is left out too: the judge takes it for the machine's doing, and not the answer's.
+    for number in (0, signal.SIGINT, signal.SIGABRT, signal.SIGSEGV, signal.SIGTERM, *THREAD_SIGNALS):
+        allow("kill", arg(0, os.getpid()), arg(1, number))
+        allow("tgkill", arg(0, os.getpid()), arg(2, number))
     allow("prlimit64", arg(0, 0))
     for command in ("DUPFD", "DUPFD_CLOEXEC", "GETFD", "SETFD", "GETFL", "SETFL", "GETLK", "SETLK", "SETLKW"):
         allow("fcntl", arg(1, getattr(fcntl, f"F_{command}")))

@@ -38,6 +38,8 @@ class Worker:
         self, pid: int, connection: socket.socket, output_fd: int, policy: Policy, end: Callable[[], int]
     ) -> None:
         self.scratch = Path(policy.scratch)
+        self.spent = 0.0
+        """Seconds that the judge has waited for this worker, less those that the worker waited for a core."""
         self._pid = pid
         self._end = end
         self._exit_code: int | None = None
@@ -79,10 +81,12 @@ class Worker:
     def _within(self, seconds: float, transfer: Callable[[], Any]) -> Any:
         self._seconds, self._started, self._queued = seconds, time.monotonic(), self._time_queued()
         try:
-            return transfer()
+            result = transfer()
+            self.spent += max(time.monotonic() - self._started - (self._time_queued() - self._queued), 0)
+            return result
         except _Overdue:
             self.close()
-            reason = clue("time_limit", limit=f"{seconds:g}")
+            reason = clue("overdue", limit=f"{seconds:.3g}")
         except Garbled:
             self.close()
             reason = clue("garbled")

@@ -109,7 +109,7 @@ def add_to_output(lhs, rhs, output):
     output = output + lhs + rhs  # fault
 
 
-@wrong(ADD, "uninitialized_read")
+@wrong(ADD, "unwritten_read")
 def nt_add_reads_empty_output(lhs, rhs):
     return run(add_to_output, lhs, rhs)
 

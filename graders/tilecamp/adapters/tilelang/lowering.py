@@ -1,6 +1,5 @@
 """TileLang's compiler: lowering for an architecture with no GPU, and building for a real one."""
 
-import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -9,14 +8,10 @@ from typing import Any
 import tilelang
 import tilelang.language as T
 
-from tilecamp.adapters.gpus import GPUS, MAX_GRID, MAX_THREADS
 from tilecamp.adapters.tilelang.ir import load, site_of_statement, statements, tvm
-from tilecamp.adapters.tilelang.signature import Binding
 from tilecamp.clues import Clue, Site, Stop, clue
-from tilecamp.dtypes import DTYPES
 from tilecamp.program import TileKernel
 
-MAX_STATIC_SHARED_BYTES = 48 * 1024
 LAYOUT_ERROR = re.compile(r"layout|fragment|inconsistent|thread.?range|iter.?map|replicat", re.IGNORECASE)
 GEMM_ERROR = re.compile(r"gemm|m_warp|n_warp|warp_(row|col)|wgmma|mma|divisible by", re.IGNORECASE)
 
@@ -29,75 +24,6 @@ def lower(function: Any, pass_configs: dict[str, Any], arch: str) -> Any:
     target = cuda_target(arch)
     with tvm.transform.PassContext(opt_level=3, config=pass_configs), target:
         return tilelang.lower(function, target=target)
-
-
-def refusals(kernel: TileKernel, binding: Binding, function: Any, arch: str, site: Site | None) -> list[Clue]:
-    """What stops `function`, the kernel loaded for the compiler, from running on this architecture."""
-    launches = [
-        node
-        for node in statements(function)
-        if isinstance(node, tvm.tirx.SBlock) and "tl.launch_threads" in node.annotations
-    ]
-    site = next(filter(None, map(site_of_statement, launches)), site)
-    for launch in launches:
-        threads = math.prod(
-            binding.evaluate(extent) or 1 for extent in launch.annotations["tl.launch_threads"]
-        )
-        if threads > MAX_THREADS:
-            return [
-                clue(
-                    "too_many_threads", site_of_statement(launch) or site, threads=threads, limit=MAX_THREADS
-                )
-            ]
-    try:
-        lowered = lower(function, kernel.pass_configs, arch)
-    except MemoryError:
-        raise
-    except Exception as error:
-        return [explain_compile_error(error, function, arch, site)]
-    found = [
-        seen
-        for device in lowered.device_mod.functions.values()
-        for seen in _launch_limits(device, binding, arch, site)
-    ]
-    for node in statements(function):
-        if isinstance(node, tvm.tirx.For) and node.thread_binding is not None:
-            tag = str(node.thread_binding.thread_tag)
-            blocks, limit = binding.evaluate(node.extent) or 0, MAX_GRID["xyz".find(tag[-1])]
-            if blocks > limit:
-                found.append(
-                    clue(
-                        "grid_too_large",
-                        site_of_statement(node) or site,
-                        axis=tag[-1],
-                        blocks=blocks,
-                        limit=limit,
-                    )
-                )
-    return found
-
-
-def _launch_limits(device: Any, binding: Binding, arch: str, site: Site | None) -> list[Clue]:
-    extents = device.attrs.get("thread_extent", {})
-    threads = math.prod(
-        binding.evaluate(extent) or 1 for tag, extent in extents.items() if "threadIdx" in tag
-    )
-    if threads > MAX_THREADS:
-        return [clue("too_many_threads_specialized", site, threads=threads, limit=MAX_THREADS, arch=arch)]
-    dynamic = device.attrs.get("dyn_shared_memory_buf", 0)
-    dynamic = dynamic if isinstance(dynamic, int) else binding.evaluate(dynamic) or 0
-    static = sum(
-        math.prod(binding.evaluate(size) or 0 for size in node.buffer.shape)
-        * DTYPES[str(node.buffer.dtype)].itemsize
-        for node in statements(device)
-        if isinstance(node, tvm.tirx.AllocBuffer)
-        and node.buffer.scope() == "shared"
-        and str(node.buffer.dtype) in DTYPES
-    )
-    for used, limit in ((static, MAX_STATIC_SHARED_BYTES), (static + dynamic, GPUS[arch].shared_bytes)):
-        if used > limit:
-            return [clue("too_much_shared", site, used=-(-used // 1024), limit=limit // 1024, arch=arch)]
-    return []
 
 
 def explain_compile_error(error: Exception, function: Any, arch: str, site: Site | None) -> Clue:

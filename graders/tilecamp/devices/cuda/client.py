@@ -90,7 +90,7 @@ class Cuda(Client):
         return samples
 
     def _loss(self, lost: WorkerLost, program: Program) -> Clue:
-        if lost.clue.key == "time_limit":
+        if lost.clue.key == "overdue":
             return clue("gpu_hang", program.launches[-1].site, limit=lost.clue.values["limit"])
         if lost.clue.key == "output_limit":
             return lost.clue

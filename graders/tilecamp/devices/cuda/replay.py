@@ -20,7 +20,8 @@ KERNEL_FAULT = re.compile(
     r"illegal.(memory.access|address|instruction)|misaligned.address|assert|launch.fail", re.I
 )
 LAUNCH_REFUSED = re.compile(
-    r"too many resources|out.of.resource|invalid.(value|argument|configuration)|shared memory", re.I
+    r"too many resources|out.of.resource|invalid.(value|argument|configuration)|shared memory"
+    r"|grid dimension", re.I
 )
 
 

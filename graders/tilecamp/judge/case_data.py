@@ -1,0 +1,37 @@
+"""A case's inputs and expected values, kept for the next check: a class shares them, and so do re-checks."""
+
+import threading
+from collections import OrderedDict
+
+from tilecamp import limits
+from tilecamp.exercises.cases import input_bytes, input_values, token
+from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.compare import Expectation
+
+KEPT_BYTES = 256 * limits.MIB
+
+
+class CaseData:
+    """Only `inputs` ever leaves the judge's process."""
+
+    def __init__(self, exercise: Exercise, case: Case) -> None:
+        values = input_values(exercise, case)
+        self.inputs = input_bytes(exercise, case, values)
+        self.expectation = expectation = Expectation(exercise, values)
+        self.nbytes = sum(map(len, self.inputs)) + sum(each.nbytes for each in expectation.inputs)
+        self.nbytes += 2 * expectation.expected.nbytes
+
+
+_kept: OrderedDict[tuple[Exercise, str], CaseData] = OrderedDict()
+_lock = threading.Lock()
+
+
+def case_data(exercise: Exercise, case: Case) -> CaseData:
+    key = exercise, token(case)
+    data = _kept.get(key) or CaseData(exercise, case)
+    with _lock:
+        _kept[key] = data
+        _kept.move_to_end(key)
+        while sum(each.nbytes for each in _kept.values()) > KEPT_BYTES:
+            _kept.popitem(last=False)
+    return data
