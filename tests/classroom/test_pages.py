@@ -112,11 +112,8 @@ def test_formgrader_shows_text_and_takes_a_mark(course, browser, formgrader, tmp
         page.goto(f"{url}formgrader/{view}")
         page.get_by_text(markup("name")).first.wait_for(state="attached")
         assert_only_text(page, [markup("name")])
-    for address in ("assignments", "submissions/task2"):
-        assert (
-            page.evaluate("url => $.getJSON(url).then(rows => rows.length)", f"{url}formgrader/api/{address}")
-            == 3
-        )
+    tasks = page.evaluate("url => $.getJSON(url).then(rows => rows)", f"{url}formgrader/api/assignments")
+    assert next(task["num_submissions"] for task in tasks if task["name"] == "task2") == 3
     with course.gradebook() as book:
         page.goto(
             f"{url}formgrader/submissions/{book.find_submission_notebook('task2', 'task2', STUDENT).id}/"
