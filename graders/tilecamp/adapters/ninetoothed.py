@@ -20,7 +20,9 @@ import torch
 import triton
 from ninetoothed import generation, naming
 
+from tilecamp.adapters import probes
 from tilecamp.adapters.launches import Call, LaunchSink
+from tilecamp.adapters.triton import probe_marks
 from tilecamp.adapters.triton.generated import Generated, normalise, statements
 from tilecamp.adapters.triton.guard import dotted
 from tilecamp.adapters.triton.hooks import Attempt, intercepted, replaced
@@ -64,6 +66,7 @@ def recording(sink: LaunchSink, arch: str, cache: Path) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(replaced(generation, "CACHE_DIR", cache))
         stack.enter_context(replaced(generation, "_Inliner", _Inliner))
+        stack.enter_context(replaced(_Inliner, "probing", sink if probes.switched_on() else None))
         stack.enter_context(replaced(JIT_MODULE, "CodeGenerator", _Generator))
         stack.enter_context(intercepted(_Recorder(sink).launch, arch))
         yield
@@ -98,12 +101,36 @@ class _PastedTriton(Exception):
 class _Inliner(generation._Inliner):
     """NineToothed pastes plain Python helpers into the application. This notes where they came from."""
 
+    probing: LaunchSink | None = None
+    """Set while probes are switched on."""
+
     def visit_Module(self, node: ast.Module) -> ast.AST:
         _mark(node.body, _Generator.application)
-        return self.generic_visit(node)
+        self.generic_visit(node)
+        for statement in statements(node):
+            if getattr(statement, "body", None) == []:
+                vars(statement)["body"] = [ast.Pass()]
+        return node
+
+    def visit(self, node: ast.AST) -> Any:
+        """A probe that is off goes, with any branch or loop that is there only for probes."""
+        if not isinstance(node, ast.stmt):
+            return super().visit(node)
+        own = inspect.unwrap(_Generator.application).__code__.co_varnames
+        names = {name: value for name, value in self._globals.items() if name not in own}
+        if self.probing is None:
+            return [] if probe_marks.only_probes(node, names) else super().visit(node)
+        if function := probe_marks.called_probe(node, names):
+            call: Any = node
+            origin = getattr(node, "origin", None)
+            site = self.probing.site_of(origin.path, origin.line) if origin else self.probing.site()
+            call.value = probe_marks.marked_print(function, call.value, names, site)
+        return super().visit(node)
 
     def _inline_call(self, node: ast.Call) -> tuple[Any, list[ast.stmt]]:
         called = dotted(node.func)
+        if called == probe_marks.PRINT:
+            return None, []
         value, pasted = super()._inline_call(node)
         if pasted:
             helper = operator.attrgetter(called)(SimpleNamespace(**self._globals))

@@ -23,9 +23,11 @@ from tilelang.language.eager.builder import Builder
 
 from tilecamp import limits
 from tilecamp.adapters.launches import Call, LaunchSink
+from tilecamp.adapters.probes import TRACERS
 from tilecamp.adapters.pytorch import as_scalar, layout_of, on_device
 from tilecamp.adapters.tilelang import ir
 from tilecamp.adapters.tilelang.lowering import cuda_target, lower
+from tilecamp.adapters.tilelang.probe_marks import Tracer
 from tilecamp.adapters.tilelang.signature import Binding
 from tilecamp.clues import Clue, Site, Stop, clue
 from tilecamp.program import Scalar, TileKernel, View
@@ -45,6 +47,7 @@ class _Hooks:
     def __init__(self, sink: LaunchSink, arch: str) -> None:
         self.sink = sink
         self.arch = arch
+        self.tracer = Tracer(sink)
 
     def create(self, kernel: Any, func: Any = None, out_idx: Any = None, *_: Any, **options: Any) -> None:
         out_idx, configs, flags = _jit._merge_func_compile_args(
@@ -54,10 +57,11 @@ class _Hooks:
         count = len(func.params)
         if any(not -count <= int(position) < count for position in positions):
             raise ValueError(f"out_idx is {out_idx}, and the kernel has {count} parameters")
+        kernel.prim_func = self.tracer.without_probes(func)
+        func = func if self.tracer.is_on else kernel.prim_func
         saved = ir.save(
             func, configs or {}, [flags] if isinstance(flags, str) else flags or [], self.sink.site_of
         )
-        kernel.prim_func = func
         kernel.pass_configs = configs or {}
         kernel.variants = [_Variant(func, saved, tuple(int(position) % count for position in positions))]
         kernel.torch_function = lambda *arguments: self.launch(kernel.variants, arguments)
@@ -192,6 +196,7 @@ def install(sink: LaunchSink, arch: str) -> None:
         if hasattr(module, "cached"):
             module.cached = hooks.cached
     _keep_student_lines(sink)
+    TRACERS["tilelang"] = hooks.tracer
 
 
 def explain(error: BaseException, site: Site | None, line: str) -> Clue | None:

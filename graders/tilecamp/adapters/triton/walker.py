@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import triton.language as tl
 
-from tilecamp.adapters.triton import folds, vocabulary
+from tilecamp.adapters.triton import folds, probe_marks, vocabulary
 from tilecamp.adapters.triton.builder import numpy_type
 from tilecamp.adapters.triton.expressions import Expressions, Frame, Function, plain, wrapped
 from tilecamp.adapters.triton.guard import Checked
@@ -38,6 +38,7 @@ class Walker(Expressions):
         self._entry = scope[checked.kernel.name]
         self._depth = 0
         self.frame = Frame(self._entry, {})
+        self.replacements[tl.device_print] = partial(probe_marks.device_print, host, self.semantic)
         self.replacements[tl.reduce] = partial(folds.reduce, self)
         self.replacements[tl.associative_scan] = partial(folds.scan, self)
         self.replacements[tl.core._reduce_with_indices] = partial(folds.reduce_with_indices, self)

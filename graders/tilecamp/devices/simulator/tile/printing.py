@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from tilecamp.adapters.probes import MARK
 from tilecamp.adapters.tilelang.syntax import Call, Expression
 from tilecamp.clues import printable
+from tilecamp.devices.probe_log import ProbedMachine
 from tilecamp.devices.simulator.tile.batch import Batch
 from tilecamp.devices.simulator.tile.expressions import evaluate, literal, operation
+from tilecamp.devices.simulator.tile.probing import run_probe
 from tilecamp.devices.simulator.tile.values import THREAD_AXIS, UNIT, Value, at, joint_shape
 
 MOST_LINES = 200
@@ -45,8 +48,14 @@ def print_message(batch: Batch, call: Call, message: Expression) -> None:
 
 
 @operation("extern.debug_print_var")
-def print_value(batch: Batch, call: Call, message: Expression, x: Expression) -> None:
-    _show(batch, literal(batch, message), evaluate(batch, x))
+def print_value(batch: Batch, call: Call, message: Expression, *operands: Expression) -> None:
+    text = literal(batch, message)
+    if isinstance(batch.machine, ProbedMachine) and text.startswith(MARK):
+        run_probe(batch, batch.machine.probes, text, operands)
+    elif len(operands) == 1:
+        _show(batch, text, evaluate(batch, operands[0]))
+    else:
+        batch.refuse("a print of several values")
 
 
 @operation("extern.debug_print_buffer_value")

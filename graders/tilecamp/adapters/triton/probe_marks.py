@@ -1,0 +1,95 @@
+"""Probes in a NineToothed application, whose Python is never run: they are found in its syntax tree."""
+
+import ast
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import triton.language as tl
+
+from tilecamp.adapters import probes
+from tilecamp.adapters.triton.guard import STRING_CHARACTERS, dotted
+from tilecamp.adapters.triton.lanes import Host
+from tilecamp.clues import Site
+
+PRINT = "triton.language.device_print"
+SCOPE_NODES = (ast.If, ast.For)
+
+Listener = Callable[[Host, probes.Probe, Sequence[Any]], None]
+"""Hears of a probe that the simulator runs, with its operands as Triton tensors."""
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+def _resolve(node: ast.expr, names: Mapping[str, Any]) -> Any:
+    first, *rest = dotted(node).split(".")
+    found = names.get(first)
+    for name in rest:
+        found = getattr(found, name, None) if inspect.ismodule(found) else None
+    return found
+
+
+def called_probe(statement: ast.AST, names: Mapping[str, Any]) -> Any:
+    """The function of `tilecamp.probes` that a statement calls, if it is such a call."""
+    if not isinstance(statement, ast.Expr) or not isinstance(statement.value, ast.Call):
+        return None
+    function = _resolve(statement.value.func, names)
+    return function if inspect.isfunction(function) and function.__module__ == probes.API_MODULE else None
+
+
+def only_probes(statement: ast.AST, names: Mapping[str, Any]) -> bool:
+    """Whether it is a probe, or a branch or a loop with nothing else in it."""
+    if isinstance(statement, SCOPE_NODES):
+        head = statement.test if isinstance(statement, ast.If) else statement.iter
+        writes = any(getattr(node, "attr", "").startswith(("store", "atomic_")) for node in ast.walk(head))
+        return not writes and all(only_probes(each, names) for each in (*statement.body, *statement.orelse))
+    return called_probe(statement, names) is not None
+
+
+def marked_print(function: Any, call: ast.Call, names: Mapping[str, Any], site: Site | None) -> ast.Call:
+    """The mark is in hexadecimal, which passes the guard and NineToothed's replacements of text unharmed.
+
+    `names` are the globals that the application does not hide.
+    """
+
+    def constant(node: Any) -> Any:
+        """Python works out an argument that names nothing but globals, such as `BLOCK_SIZE // 2`."""
+        if not isinstance(node, ast.expr):
+            return node
+        parts = list(ast.walk(node))
+        if any(isinstance(each, ast.Call) or getattr(each, "id", "") not in ("", *names) for each in parts):
+            return node
+        try:
+            value = eval(ast.unparse(node), dict(names))
+        except (AttributeError, TypeError, ArithmeticError):
+            return node
+        return value if value is None or isinstance(value, int | float | str) else node
+
+    keywords = {str(keyword.arg): keyword.value for keyword in call.keywords}
+    probe, operands = probes.read_call(function, call.args, keywords, constant, site)
+    digits = probes.marked(probe).encode().hex().upper()
+    pieces = [digits[at : at + STRING_CHARACTERS] for at in range(0, len(digits), STRING_CHARACTERS)]
+    marked: Any = ast.parse(f"{PRINT}({probes.MARK!r}, {tuple(pieces)!r})", mode="eval").body
+    marked.args += [each if isinstance(each, ast.expr) else ast.Constant(each) for each in operands]
+    return marked
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def device_print(host: Host, semantic: Any, prefix: Any, *operands: Any, **options: Any) -> None:
+    """The simulator's `device_print`. Printing changes no result, so only a probe does anything."""
+    listener = _listener.get()
+    if listener is None or not isinstance(prefix, tl.constexpr) or prefix.value != probes.MARK:
+        tl.device_print(prefix, *operands, **options, _semantic=semantic)
+        return
+    text = bytes.fromhex("".join(getattr(each, "value", each) for each in operands[0].values)).decode()
+    listener(host, probes.unmarked(text, probes.Probe, None), [*map(semantic.to_tensor, operands[1:])])
