@@ -11,6 +11,8 @@ class Replay(Record, frozen=True, tag=True):
     arch: str
     choice: int = 0
     padding: Padding | None = None
+    shuffle: int | None = None
+    """For the simulator: the seed of the order in which blocks and threads reach their atomics."""
 
 
 class Refusals(Record, frozen=True, tag=True):
@@ -38,6 +40,22 @@ class Time(Record, frozen=True, tag=True):
     seed: int
     probed: tuple[tuple[int | None, ...], ...]
     """For each input and then the output: which probed axis, if any, each of its axes is."""
+    bounds: dict[int, int] = {}
+    """For each input that holds indices, by its number: one past the largest index."""
+    deterministic: bool = False
+    """Whether a second run on the same inputs must give the same bits."""
+
+
+class Clock(Record, frozen=True, tag=True):
+    """Frames: a Program and its inputs. Reply: Clocked."""
+
+    samples: int
+
+
+class Clocked(Record, frozen=True):
+    runs: tuple[tuple[float, ...], ...] = ()
+    """For each run, the microseconds of every step but the allocations."""
+    failure: Clue | None = None
 
 
 class Answer(Record, frozen=True):

@@ -171,6 +171,8 @@ class Call:
             raise ValueError(f"a tensor may hold {LARGEST_CUSTOM_TENSOR} elements, on {limits.RANK} axes")
         if spec.transposed and len(shape) < 2:
             raise ValueError('"transposed" needs at least two axes')
+        if not is_float(dtype):
+            _check_whole(spec, dtype)
         strides = contiguous_strides(shape)
         view = View(
             len(self._inputs), dtype, shape, (*strides[:-2], 1, shape[-2]) if spec.transposed else strides
@@ -194,6 +196,16 @@ def _check_values(spec: TensorSpec) -> None:
         raise ValueError(f'"values" is a number, or one of {", ".join(FAMILIES)}')
     if spec.range and not -(2.0**62) < spec.range[0] < spec.range[1] < 2.0**62:
         raise ValueError('"range" needs two finite numbers, the lower first')
+
+
+def _check_whole(spec: TensorSpec, dtype: str) -> None:
+    low, high = (0, 1) if dtype == "bool" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    if spec.range and math.ceil(spec.range[0]) == math.ceil(spec.range[1]):
+        raise ValueError('"range" holds no whole number')
+    if spec.range and not low <= spec.range[0] < spec.range[1] <= high + 1:
+        raise ValueError(f'"range" does not fit {dtype}')
+    if isinstance(spec.values, float) and not (low <= spec.values <= high and spec.values.is_integer()):
+        raise ValueError(f'"values" does not fit {dtype}')
 
 
 def _scalar(value: Any) -> Scalar:

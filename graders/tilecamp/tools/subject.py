@@ -64,6 +64,8 @@ class Subject:
     exercise: Exercise | None = None
     case: Case | None = None
     """With `exercise`: set for an exercise, and None for a case file."""
+    files: tuple[Path, ...] = ()
+    """The files of inputs and golden data."""
     notices: list[Clue] = field(default_factory=list)
     """The warnings of the last capture."""
     printed: list[str] = field(default_factory=list)
@@ -151,7 +153,9 @@ def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) ->
 def from_case_file(path: Path) -> Subject:
     case = read_case_file(path)
     call, file = Call(path, case), beside(path, case.file)
-    for needed in (file, *(beside(path, each.golden) for each in case.outputs if each.golden)):
+    names = [*(each.golden for each in case.outputs), *(source.spec.file for source in call.sources)]
+    files = tuple(beside(path, name) for name in names if name)
+    for needed in (file, *files):
         if not needed.is_file():
             raise ToolError("tool_no_file", path=needed)
     hand_in, settings = _sources_around(file), find_settings(file.parent)
@@ -190,6 +194,7 @@ def from_case_file(path: Path) -> Subject:
         settings=settings,
         make_inputs=lambda: [source.storage() for source in call.sources],
         make_outputs=outputs,
+        files=files,
     )
 
 
@@ -198,7 +203,7 @@ def load_subject(
 ) -> Subject:
     """`target` is an exercise's id, whose answer is in `folder`, or the path of a case file.
 
-    `case` is a token as `tilecamp check --case` takes it. Raises ValueError for a request that makes no sense.
+    `case` is a token as `tilecamp check --case` takes it. Raises ValueError for a bad request.
     """
     exercise = EXERCISES.get(target) if isinstance(target, str) else None
     if exercise is None:

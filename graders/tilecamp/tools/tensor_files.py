@@ -26,8 +26,15 @@ RAW_SUFFIXES = (".bin", ".raw")
 DTYPE_ALIASES = {
     **{f"{short}{bits}": f"float{bits}" for short in ("f", "fp") for bits in (16, 32, 64)},
     **{f"{name[0]}{bits}": f"{name}{bits}" for name in ("int", "uint") for bits in (8, 16, 32, 64)},
-    **{"bf16": "bfloat16", "half": "float16", "float": "float32", "double": "float64"},
-    **{"byte": "uint8", "char": "int8", "short": "int16", "int": "int32", "long": "int64"},
+    "bf16": "bfloat16",
+    "half": "float16",
+    "float": "float32",
+    "double": "float64",
+    "byte": "uint8",
+    "char": "int8",
+    "short": "int16",
+    "int": "int32",
+    "long": "int64",
 }
 """These cover the names in .safetensors files and of PyTorch's storage classes too."""
 

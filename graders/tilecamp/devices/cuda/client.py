@@ -7,7 +7,7 @@ from tilecamp.clues import Clue, Stop, clue
 from tilecamp.devices.clients import Client, Replayed, known, stopped
 from tilecamp.devices.cuda.lock import turn
 from tilecamp.devices.cuda.probe import Card
-from tilecamp.devices.protocol import Answer, Prepare, Replay, Sample, Time
+from tilecamp.devices.protocol import Answer, Clock, Clocked, Prepare, Replay, Sample, Time
 from tilecamp.dtypes import Array
 from tilecamp.program import Program, write_program
 from tilecamp.workers.policy import Powers
@@ -88,6 +88,19 @@ class Cuda(Client):
                 self._recover(known([failure]))
                 raise Stop(failure)
         return samples
+
+    def clock(self, program: Program, inputs: Sequence[bytes], samples: int) -> Clocked:
+        """Time each step of the Program on these inputs."""
+        self.prepare([program])
+        frames = [write_program(program), *inputs]
+        with turn(self.card.uuid):
+            try:
+                clocked: Clocked = self.ask(Clock(samples), frames, Clocked, 3 * limits.GPU_RUN_SECONDS)[0]
+            except WorkerLost as lost:
+                clocked = Clocked(failure=self._loss(lost, program))
+            if clocked.failure:
+                self._recover(known([clocked.failure]))
+        return clocked
 
     def _loss(self, lost: WorkerLost, program: Program) -> Clue:
         if lost.clue.key == "overdue":

@@ -6,10 +6,11 @@ import numpy as np
 import torch
 
 from tilecamp.clues import Stop, clue
+from tilecamp.devices.cuda.launch_times import step_times
 from tilecamp.devices.cuda.replay import Kernels, Loaded, explain
 from tilecamp.devices.cuda.timing import host_bytes, sample
 from tilecamp.devices.outcome import Outcome
-from tilecamp.devices.protocol import Answer, Prepare, Replay, Sample, Time
+from tilecamp.devices.protocol import Answer, Clock, Clocked, Prepare, Replay, Sample, Time
 from tilecamp.dtypes import Array
 from tilecamp.program import Program, read_program
 from tilecamp.workers.channel import Channel, Closed
@@ -19,7 +20,7 @@ def run(channel: Channel) -> None:
     kernels = Kernels()
     started = False
     while True:
-        request, frames = channel.receive(Prepare | Replay | Time)
+        request, frames = channel.receive(Prepare | Replay | Time | Clock)
         if isinstance(request, Prepare):
             if not started and int(torch.ones(8, device="cuda").sum()) != 8:
                 raise RuntimeError("the GPU gives wrong results")
@@ -32,6 +33,10 @@ def run(channel: Channel) -> None:
             if isinstance(request, Replay):
                 outcome, outputs = _replay(program, frames[1:], kernels, request.choice)
                 channel.send(outcome, *outputs)
+            elif isinstance(request, Clock):
+                loaded = Loaded(program, kernels)
+                loaded.upload(frames[1:])
+                channel.send(Clocked(step_times(loaded, request.samples)))
             else:
                 positions = [
                     np.frombuffer(frame, np.int64).reshape(request.samples, -1) for frame in frames[1:]
@@ -42,20 +47,19 @@ def run(channel: Channel) -> None:
             raise
         except Exception as error:
             reason = explain(error, program.launches[-1].site)
-            channel.send(
-                Outcome(finished=False, clues=(reason,))
-                if isinstance(request, Replay)
-                else Sample(failure=reason)
-            )
+            if isinstance(request, Replay):
+                channel.send(Outcome(finished=False, clues=(reason,)))
+            else:
+                channel.send(
+                    Clocked(failure=reason) if isinstance(request, Clock) else Sample(failure=reason)
+                )
 
 
 def _replay(
     program: Program, inputs: Sequence[bytearray], kernels: Kernels, choice: int
 ) -> tuple[Outcome, list[Array]]:
     loaded = Loaded(program, kernels)
-    given = [torch.from_numpy(np.frombuffer(data, np.uint8)) for data in inputs]
-    for storage, data in zip(loaded.storages, given, strict=False):
-        storage[: len(data)].copy_(data)
+    given = loaded.upload(inputs)
     loaded.run_checked(choice)
     site = program.launches[-1].site
     for each, storage, data in zip(program.inputs, loaded.storages, given, strict=False):

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 import torch
 
 from tilecamp.clues import Clue, Site, Stop, clue
@@ -21,7 +22,8 @@ KERNEL_FAULT = re.compile(
 )
 LAUNCH_REFUSED = re.compile(
     r"too many resources|out.of.resource|invalid.(value|argument|configuration)|shared memory"
-    r"|grid dimension", re.I
+    r"|grid dimension",
+    re.I,
 )
 
 
@@ -58,12 +60,14 @@ class Kernels:
         kernel = program.kernels[candidate.kernel]
         return msgspec.json.encode(kernel if isinstance(kernel, TileKernel) else (kernel, candidate))
 
-    @staticmethod
-    def _build(kernel: Any, candidate: Candidate, site: Site | None) -> Launcher | Clue:
+    def _build(self, kernel: Any, candidate: Candidate, site: Site | None) -> Launcher | Clue:
         try:
-            return backend(kernel).build(kernel, candidate, site)
+            return self._compile(kernel, candidate, site)
         except Stop as stop:
             return stop.clue
+
+    def _compile(self, kernel: Any, candidate: Candidate, site: Site | None) -> Launcher:
+        return backend(kernel).build(kernel, candidate, site)
 
 
 def explain(error: Exception, site: Site | None) -> Clue:
@@ -83,19 +87,27 @@ def explain(error: Exception, site: Site | None) -> Clue:
 class Loaded:
     """A Program with its memory on the GPU."""
 
-    def __init__(self, program: Program, kernels: Kernels) -> None:
+    def __init__(self, program: Program, kernels: Kernels, granule: int = 16) -> None:
         self.program = program
         self._kernels = kernels
         self.storages = [
-            torch.empty(-(-max(size, 1) // 16) * 16, dtype=torch.uint8, device="cuda")
+            torch.empty(-(-max(size, 1) // granule) * granule, dtype=torch.uint8, device="cuda")
             for size in program.storage_bytes
         ]
         self.inputs = [self.tensor(given.view) for given in program.inputs]
         self.outputs = [self.tensor(view) for view in program.outputs]
 
     def tensor(self, view: View) -> Any:
-        elements = self.storages[view.storage].view(getattr(torch, view.dtype))
+        storage, dtype = self.storages[view.storage], getattr(torch, view.dtype)
+        elements = storage[: len(storage) - len(storage) % dtype.itemsize].view(dtype)
         return elements.as_strided(view.shape, view.strides, view.offset if view.size else 0)
+
+    def upload(self, inputs: Sequence[bytearray]) -> list[Any]:
+        """Fill the inputs, and return their bytes as tensors on the host."""
+        given = [torch.from_numpy(np.frombuffer(data, np.uint8)) for data in inputs]
+        for storage, data in zip(self.storages, given, strict=False):
+            storage[: len(data)].copy_(data)
+        return given
 
     def poison(self) -> None:
         for storage in self.storages[len(self.inputs) :]:

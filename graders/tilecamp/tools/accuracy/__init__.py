@@ -1,0 +1,1 @@
+"""`tilecamp compare`: a tensor against golden data."""

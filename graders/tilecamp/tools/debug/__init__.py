@@ -1,0 +1,1 @@
+"""`tilecamp debug`: run one case, keep what it made, and check it."""

@@ -1,0 +1,156 @@
+"""What `tilecamp debug` found, and how it is shown."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from tilecamp.clues import printable
+from tilecamp.messages import Language, preferred_language, say
+from tilecamp.records import Record
+from tilecamp.report import Device, Finding
+from tilecamp.show.text import device_line
+from tilecamp.tools.accuracy.report import Compared
+from tilecamp.tools.debug.nsight import METRICS, Counters
+from tilecamp.tools.debug.sync_check import SyncCheck
+from tilecamp.tools.sections import Heading, Part, Rows, Verbatim, as_html, as_text
+
+SHOWN_KERNELS = 6
+
+
+class StepTime(Record, frozen=True):
+    """Microseconds, over `runs` runs."""
+
+    kind: str
+    line: str
+    median: float
+    least: float
+    most: float
+    runs: int
+
+
+@dataclass(repr=False)
+class Debugged:
+    """The outcome of one run. `print` gives the report, and a notebook draws it."""
+
+    name: str
+    case: str
+    device: Device
+    folder: Path
+    findings: list[Finding] = field(default_factory=list)
+    printed: str = ""
+    outputs: dict[str, Compared | None] = field(default_factory=dict)
+    """Each output by name, with its comparison if it has golden data."""
+    dumps: int | None = None
+    """How many dumps were written, if they were on."""
+    sync: SyncCheck | None = None
+    synchronised: dict[str, Compared] = field(default_factory=dict)
+    """The outputs of the synchronised kernel, against the golden data."""
+    sanitized: tuple[str, ...] = ()
+    """The sanitizer's checks that ran to their end and found nothing."""
+    times: list[StepTime] = field(default_factory=list)
+    counters: list[Counters] = field(default_factory=list)
+
+    @property
+    def exit_status(self) -> int:
+        """1 if the kernel is at fault, 2 if something that was asked for could not be done, and else 0."""
+        severities = {found.severity for found in self.findings}
+        wrong = any(each and not each.passed for each in self.outputs.values())
+        if wrong or "error" in severities or (self.sync and self.sync.faulty):
+            return 1
+        return 2 if "not_graded" in severities else 0
+
+    @property
+    def passed(self) -> bool:
+        return self.exit_status == 0
+
+    def json(self) -> bytes:
+        document = {
+            "format": 1,
+            **{name: getattr(self, name) for name in ("name", "case", "device", "exit_status", "findings")},
+            "folder": str(self.folder),
+            "outputs": {name: each and each.accuracy for name, each in self.outputs.items()},
+            "synchronised": {name: each.accuracy for name, each in self.synchronised.items()},
+            **{
+                name: getattr(self, name)
+                for name in ("printed", "dumps", "sync", "sanitized", "times", "counters")
+            },
+        }
+        return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+
+    def text(self, details: bool = False) -> str:
+        return as_text(self._parts(preferred_language(), False), preferred_language(), self.name, details)
+
+    def __repr__(self) -> str:
+        return self.text()
+
+    def _repr_html_(self) -> str:
+        return as_html(self._parts(preferred_language(), True), preferred_language())
+
+    def _parts(self, language: Language, drawn: bool) -> Iterator[Part]:
+        yield f"{self.name}  {self.case}"
+        yield device_line(self.device, language)
+        if self.printed.strip():
+            yield from (Heading(say("debug_printed", language)), Verbatim(printable(self.printed, 1 << 20)))
+        for name, compared in self.outputs.items():
+            if compared:
+                yield Heading(say("debug_output", language, name=name))
+                yield from compared.parts(language, drawn)
+        if self.times:
+            yield from self._profile(language)
+        if self.findings:
+            yield from (Heading(say("debug_findings", language)), *self.findings)
+        yield Heading(say("debug_summary", language))
+        for name, compared in self.outputs.items():
+            yield (
+                f"{name}: {compared.accuracy.result}"
+                if compared
+                else say("debug_no_golden", language, name=name)
+            )
+        if not self.outputs:
+            yield say("debug_no_result", language)
+        if self.dumps is not None:
+            yield say("debug_dumps", language, count=self.dumps, folder=self.folder / "dump")
+        if self.sync:
+            yield from self._sync(self.sync, language)
+        if self.sanitized:
+            yield say("debug_sanitized", language, checks=", ".join(self.sanitized))
+        yield say("debug_folder", language, folder=self.folder)
+
+    def _sync(self, sync: SyncCheck, language: Language) -> Iterator[str]:
+        key = (
+            "sync_same_simulated"
+            if sync.verdict == "same" and self.device.kind == "cpu"
+            else f"sync_{sync.verdict}"
+        )
+        yield "--pipe-all: " + say(key, language, count=sync.changed, size=sync.size, runs=sync.runs)
+        if not sync.barriers:
+            yield say("sync_no_barriers", language)
+        for name, compared in self.synchronised.items():
+            yield say("sync_output", language, name=name, result=compared.accuracy.result)
+
+    def _profile(self, language: Language) -> Iterator[Part]:
+        yield Heading(say("debug_times", language, runs=self.times[0].runs))
+        heading = [
+            say(f"debug_column_{name}", language) for name in ("step", "line", "median", "least", "most")
+        ]
+        rows = [
+            [say(f"debug_step_{each.kind}", language), each.line]
+            + [f"{value:.1f}" for value in (each.median, each.least, each.most)]
+            for each in self.times
+        ]
+        yield Rows([heading, *rows], left=2)
+        if shown := self.counters[:SHOWN_KERNELS]:
+            table = [
+                ["Nsight Compute", *(each.kernel[:32] for each in shown)],
+                [say("counter_grid", language), *(each.grid for each in shown)],
+                [say("counter_block", language), *(each.block for each in shown)],
+            ]
+            for name, _ in METRICS.values():
+                values = (each.values.get(name) for each in shown)
+                cells = ["-" if value is None else f"{value:,.2f}".removesuffix(".00") for value in values]
+                table.append([say(f"counter_{name}", language), *cells])
+            yield Rows(table, left=1)
+        if len(self.counters) > SHOWN_KERNELS:
+            yield say("debug_more_kernels", language, count=len(self.counters) - SHOWN_KERNELS)

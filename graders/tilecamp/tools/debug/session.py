@@ -1,0 +1,304 @@
+"""One run of `tilecamp debug`, from the capture to the last file of the work directory."""
+
+import os
+import statistics
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tilecamp.clues import Clue, Stop, clue
+from tilecamp.devices.clients import Inspector, Replayed, Simulator
+from tilecamp.devices.cuda.client import Cuda
+from tilecamp.devices.cuda.probe import Card
+from tilecamp.dtypes import Array
+from tilecamp.exercises.cases import input_values
+from tilecamp.judge.compare import Expectation
+from tilecamp.judge.conditions import Conditions
+from tilecamp.judge.trial import check_signature, verdict_of
+from tilecamp.program import Allocate, Program, write_program
+from tilecamp.tools.accuracy.report import Compared, compare_arrays
+from tilecamp.tools.accuracy.rule import Thresholds
+from tilecamp.tools.common import ToolError, chosen_card, shared_pool
+from tilecamp.tools.debug import nsight, sanitizer
+from tilecamp.tools.debug.instruments import find_instrument, watch
+from tilecamp.tools.debug.kernels import Workshop, with_candidate
+from tilecamp.tools.debug.result import Debugged, StepTime
+from tilecamp.tools.debug.sync_check import check_sync
+from tilecamp.tools.debug.workspace import Workspace
+from tilecamp.tools.dumps import run_with_dumps
+from tilecamp.tools.subject import KernelFailed, Output, Subject, load_subject
+from tilecamp.workers.pool import Pool
+from tilecamp.workers.worker import GraderFault
+
+TIMED_RUNS = 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wishes:
+    thresholds: Thresholds = Thresholds()
+    tile: tuple[int, ...] = ()
+    candidate: int = 0
+    dumps: bool = False
+    pipe_all: bool = False
+    sanitize: bool = False
+    profiling: bool = False
+
+
+class _Session:
+    def __init__(
+        self,
+        pool: Pool,
+        subject: Subject,
+        card: Card | None,
+        wishes: Wishes,
+        files: Workspace,
+        stack: ExitStack,
+    ) -> None:
+        self._pool, self._subject, self._card, self._wishes, self._files = pool, subject, card, wishes, files
+        self._arch = card.arch if card else subject.arch
+        self._workshop = stack.enter_context(Workshop(pool, subject.language, self._arch))
+        self._device: Simulator | Cuda = stack.enter_context(
+            Cuda(pool, card) if card else Simulator(pool, subject.language, self._arch)
+        )
+        self._clues: list[Clue] = []
+        device = Conditions(subject.settings, card).device
+        self.result = Debugged(subject.name, subject.label, device, files.root)
+
+    def run(self, program: Program, outputs: Sequence[Output]) -> None:
+        self._clues += self._subject.notices
+        self.result.printed = "".join(self._subject.printed)
+        self._attempt(self._examine, program, outputs)
+        distinct = {(seen.key, seen.site): seen for seen in self._clues}
+        self.result.findings += self._subject.findings(distinct.values())
+        if self.result.passed and all(self.result.outputs.values()) and not self._wishes.dumps:
+            # A note explains a wrong result, and would only distract from a right one.
+            self.result.findings = [found for found in self.result.findings if found.severity != "note"]
+
+    def _attempt(self, action: Callable[..., None], *arguments: object) -> None:
+        try:
+            action(*arguments)
+        except Stop as stop:
+            self._clues.append(stop.clue)
+        except GraderFault as fault:
+            self._clues.append(clue("debug_fault", said=fault))
+
+    def _examine(self, program: Program, outputs: Sequence[Output]) -> None:
+        subject, wishes = self._subject, self._wishes
+        self._keep_sources(program, "")
+        with Inspector(self._pool, subject.language, subject.arch) as inspector:
+            refusals = inspector.refusals(program)
+        self._clues += refusals
+        if verdict_of(refusals) == "fail":
+            return
+        replayed = self._run_with_dumps() if wishes.dumps else self._run_plain(program)
+        if replayed.outcome.finished:
+            self._keep_outputs(program, outputs, replayed.outputs)
+        # What the simulator cannot run as written, it cannot compare with anything.
+        if wishes.pipe_all and (replayed.outcome.finished or verdict_of(replayed.outcome.clues) == "fail"):
+            self._attempt(self._check_sync, program, outputs, replayed)
+        if wishes.sanitize and self._card:
+            self._attempt(self._sanitize, program, self._card)
+        if wishes.profiling and replayed.outcome.finished and isinstance(self._device, Cuda):
+            self._attempt(self._profile, program, self._device)
+
+    def _run_plain(self, program: Program) -> Replayed:
+        replayed = self._device.replay(program, self._subject.inputs)
+        self._clues += replayed.outcome.clues
+        if self._card is None or not (self._wishes.pipe_all or self._wishes.profiling):
+            # What a kernel printed is complete only once its worker has ended.
+            self._device.close()
+            self.result.printed += self._device.output
+        return replayed
+
+    def _run_with_dumps(self) -> Replayed:
+        dumped = run_with_dumps(self._subject, self._pool, self._card, self._files.root / "dump")
+        self.result.findings += dumped.findings
+        self.result.printed += "\n".join(dumped.lines)
+        self.result.dumps = len(dumped.dumps)
+        return dumped.replayed
+
+    def _keep_sources(self, program: Program, mark: str) -> None:
+        self._files.write(f"build/program{mark}.json", write_program(program))
+        for name, text in self._workshop.sources(program).items():
+            stem, _, ending = name.partition(".")
+            self._files.write(f"{'build' if 'lowered' in ending else 'src'}/{stem}{mark}.{ending}", text)
+
+    def _keep_output(self, output: Output, values: Array, mark: str = "") -> Compared | None:
+        self._files.write(f"output/{output.name}{mark}.bin", values.tobytes())
+        if output.golden is None:
+            return None
+        compared = compare_arrays(output.golden, values, self._wishes.thresholds)
+        self._files.write(f"output/{output.name}{mark}.txt", f"{compared}\n".encode())
+        return compared
+
+    def _keep_outputs(self, program: Program, outputs: Sequence[Output], arrays: Sequence[Array]) -> None:
+        tiles: Sequence[tuple[int, ...]] = ()
+        for number, (output, values) in enumerate(zip(outputs, arrays, strict=True)):
+            compared = self._keep_output(output, values)
+            if compared and compared.accuracy.first_wrong is not None:
+                if not tiles and not self._wishes.tile:
+                    tiles = self._workshop.tiles(program, self._subject.inputs)
+                compared = replace(compared, tile=self._wishes.tile or tiles[number])
+                self._files.write(f"output/{output.name}.png", compared.picture)
+            self.result.outputs[output.name] = compared
+        exercise, case = self._subject.exercise, self._subject.case
+        if exercise and case and all(each and each.passed for each in self.result.outputs.values()):
+            marked = Expectation(exercise, input_values(exercise, case)).compare(arrays[0])
+            if not marked.right:
+                self._clues.append(clue("debug_stricter_marks", count=int(marked.wrong.sum())))
+
+    def _check_sync(self, program: Program, outputs: Sequence[Output], first: Replayed) -> None:
+        inputs = self._subject.inputs
+        if self._wishes.dumps:
+            # Dumping changes the timing, so the run that counts is one without it.
+            first = self._device.replay(program, inputs)
+        outcome = first.outcome
+        try:
+            calm, barriers = self._workshop.synchronised(program)
+            self._keep_sources(calm, ".pipe_all")
+            written = first.outputs if outcome.finished else None
+            check, arrays = check_sync(
+                self._device, (program, calm), inputs, written, outcome.clues, barriers
+            )
+        except Stop as stop:
+            (reason,) = self._subject.findings([stop.clue])
+            raise Stop(
+                clue("sync_not_run", stop.clue.site, detail=f"{reason.message}\n{reason.detail}")
+            ) from None
+        self.result.sync = check
+        for output, values in zip(outputs, arrays, strict=True):
+            if compared := self._keep_output(output, values, ".pipe_all"):
+                self.result.synchronised[output.name] = compared
+
+    def _sanitize(self, program: Program, card: Card) -> None:
+        commands = sanitizer.commands(_required(sanitizer.PROGRAM))
+        for check, watched in watch(commands, program, self._subject.inputs, card).items():
+            self._files.write(f"output/{check}.log", watched.log.encode())
+            clues = sanitizer.clues_of(check, watched)
+            self._clues += clues
+            self.result.sanitized += () if clues else (check,)
+
+    def _profile(self, program: Program, gpu: Cuda) -> None:
+        clocked = gpu.clock(program, self._subject.inputs, TIMED_RUNS)
+        if clocked.failure:
+            raise Stop(clocked.failure)
+        self.result.times = list(_step_times(program, clocked.runs, self._subject.request.function))
+        path = find_instrument(nsight.PROGRAM)
+        if path is None:
+            raise Stop(clue("counters_missing"))
+        watched = watch({"": nsight.command(path)}, program, self._subject.inputs, gpu.card, profiled=True)[
+            ""
+        ]
+        self._files.write("output/ncu.log", watched.log.encode())
+        self.result.counters, clues = nsight.counters_of(watched)
+        self._clues += clues
+
+
+def _step_times(program: Program, runs: Sequence[Sequence[float]], function: str) -> Iterable[StepTime]:
+    steps = [step for step in program.steps if not isinstance(step, Allocate)]
+    rows = [
+        (type(step).__name__.lower(), f"{step.site.file}:{step.site.line}" if step.site else function, times)
+        for step, times in zip(steps, zip(*runs, strict=True), strict=True)
+    ]
+    if len(rows) > 1:
+        rows.append(("total", "", tuple(map(sum, runs))))
+    for kind, line, times in rows:
+        yield StepTime(kind, line, statistics.median(times), min(times), max(times), len(times))
+
+
+def _required(name: str) -> str:
+    if path := find_instrument(name):
+        return path
+    raise ToolError("instrument_missing", name=name)
+
+
+def _prepared(pool: Pool, subject: Subject, wishes: Wishes) -> tuple[Program, list[Output]]:
+    """Finds whatever is wrong with the request, before the last run's files are removed."""
+    program = subject.capture(pool)
+    if (
+        subject.exercise
+        and subject.case
+        and (wrong := check_signature(subject.exercise, subject.case, program))
+    ):
+        raise KernelFailed(subject.name, subject.findings([wrong]))
+    if not 0 <= wishes.candidate < program.choices:
+        raise ToolError("candidate_invalid", count=program.choices)
+    if program.choices > 1:
+        launch = next(launch for launch in program.launches if len(launch.candidates) > 1)
+        label = launch.pick(wishes.candidate).label
+        values = {"number": wishes.candidate + 1, "count": program.choices, "label": label}
+        subject.notices.append(clue("debug_candidate", launch.site, **values))
+    outputs = subject.outputs(program)
+    for output in outputs:
+        shape = output.view.shape
+        if output.golden is not None and output.golden.squeeze().shape != tuple(n for n in shape if n != 1):
+            raise ToolError(
+                "golden_shape", name=output.name, golden=list(output.golden.shape), actual=list(shape)
+            )
+    return with_candidate(program, wishes.candidate), outputs
+
+
+def run_debug(pool: Pool, subject: Subject, card: Card | None, work_dir: Path, wishes: Wishes) -> Debugged:
+    files = Workspace(work_dir, subject.name, "cuda" if card else "cpu", subject.files)
+    if wishes.sanitize:
+        _required(sanitizer.PROGRAM)
+    try:
+        program, outputs = _prepared(pool, subject, wishes)
+    except KernelFailed as failed:
+        device, printed = Conditions(subject.settings, card).device, "".join(subject.printed)
+        result = Debugged(subject.name, subject.label, device, files.root, list(failed.findings), printed)
+        with files:
+            files.write("debug.json", result.json())
+        return result
+    except GraderFault as fault:
+        raise ToolError("debug_fault", said=fault) from None
+    with files, ExitStack() as stack:
+        session = _Session(pool, subject, card, wishes, files, stack)
+        session.run(program, outputs)
+        files.write("debug.json", session.result.json())
+    return session.result
+
+
+def debug(
+    target: str | os.PathLike[str],
+    folder: str | os.PathLike[str] = ".",
+    *,
+    case: str | None = None,
+    device: str | None = None,
+    work_dir: str | os.PathLike[str] = "debug_workspace",
+    dump_mode: str = "off",
+    pipe_all: bool = False,
+    sanitize: bool = False,
+    profiling: bool = False,
+    candidate: int = 1,
+    tile: Sequence[int] = (),
+    diff_thd: float = 0.005,
+    pct_thd: float = 99.5,
+    max_diff_hd: float = 0.1,
+    floor: float | None = None,
+) -> Debugged:
+    """Run one case of an exercise whose answer is in `folder`, or of a JSON case file, and check it.
+
+    The keywords are the options of `tilecamp debug`. Raises ValueError for a request that makes no sense.
+    """
+    if dump_mode not in ("off", "normal"):
+        raise ToolError("dump_mode_invalid", name=dump_mode)
+    if dump_mode == "normal" and candidate != 1:
+        raise ToolError("dump_candidate")
+    if any(size < 1 for size in tile):
+        raise ToolError("tile_invalid", tile=list(tile))
+    wishes = Wishes(
+        thresholds=Thresholds(diff_thd, pct_thd, max_diff_hd, floor),
+        tile=tuple(tile),
+        candidate=candidate - 1,
+        dumps=dump_mode == "normal",
+        pipe_all=pipe_all,
+        sanitize=sanitize,
+        profiling=profiling,
+    )
+    subject = load_subject(target, folder, case)
+    card = chosen_card("cuda" if (sanitize or profiling) and device != "cpu" else device)
+    if card is None and (sanitize or profiling):
+        raise ToolError("debug_needs_gpu")
+    return run_debug(shared_pool(), subject, card, Path(work_dir), wishes)

@@ -1,0 +1,27 @@
+"""Case files for the kernels in debug/."""
+
+import json
+
+import numpy as np
+
+from support import ROOT
+
+KERNELS = ROOT / "tests" / "debug" / "kernels.py"
+
+
+def write_case(folder, function, arguments, file=KERNELS, **fields):
+    path = folder / "case.json"
+    path.write_text(json.dumps({"file": str(file), "function": function, "arguments": arguments, **fields}))
+    return path
+
+
+def reversal(folder, function, rows):
+    """A case for a kernel that should reverse each row."""
+    values = np.random.default_rng(0).standard_normal((rows, 256), np.float32)
+    np.save(folder / "a.npy", values)
+    np.save(folder / "b.npy", values[:, ::-1])
+    return write_case(folder, function, [{"file": "a.npy"}], outputs=[{"name": "B", "golden": "b.npy"}])
+
+
+def errors(result):
+    return [found for found in result.findings if found.severity == "error"]
