@@ -112,15 +112,19 @@ class Simulator(Client):
     _out_of_time = False
 
     def replay(
-        self, program: Program, inputs: Sequence[bytes], choice: int = 0, padding: Padding | None = None
+        self,
+        program: Program,
+        inputs: Sequence[bytes],
+        choice: int = 0,
+        padding: Padding | None = None,
+        shuffle: int | None = None,
     ) -> Replayed:
         if not self._out_of_time:
             try:
-                return self.run_program(
-                    Replay(self.arch, choice, padding), program, inputs, limits.SIMULATE_SECONDS
-                )
+                left = limits.SIMULATE_SECONDS - self.worker().spent
+                return self.run_program(Replay(self.arch, choice, padding, shuffle), program, inputs, left)
             except WorkerLost as lost:
-                if lost.clue.key != "time_limit":
+                if lost.clue.key != "overdue":
                     return stopped(
                         lost.clue if lost.clue.key == "output_limit" else _our_loss(lost, "simulator")
                     )

@@ -20,6 +20,8 @@ class Operand:
     name: str
     axes: tuple[str, ...]
     dtype: str
+    indexes: str = ""
+    """For a tensor of indices, the axis that they point along."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Benchmark:
         return self.script.removesuffix(".py") + ".log.json"
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Exercise:
     id: str
     task: str
@@ -84,6 +86,8 @@ class Exercise:
     """Families of values beyond the common ones in `values.py`."""
     permits_copies: bool = True
     """Whether PyTorch may make contiguous copies, cast and pad."""
+    deterministic: bool = False
+    """Whether the result must have the same bits in whatever order blocks and threads run."""
     benchmark: Benchmark | None = None
 
     @property

@@ -66,6 +66,8 @@ def time_case(gpu: Cuda, exercise: Exercise, benchmark: Benchmark, case: Case, p
         probed=tuple(
             tuple(axes.index(axis) if axis in axes else None for axis in each.axes) for each in operands
         ),
+        bounds={number: case.sizes[each.indexes] for number, each in enumerate(operands) if each.indexes},
+        deterministic=exercise.deterministic,
     )
     probed = Case(
         {**case.sizes, **{axis: chosen.shape[1] for axis, chosen in zip(axes, positions, strict=True)}}

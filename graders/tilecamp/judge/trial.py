@@ -2,21 +2,24 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from functools import cached_property
 
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.clients import Simulator
 from tilecamp.devices.cuda.client import Cuda
 from tilecamp.devices.outcome import Outcome, Padding
-from tilecamp.exercises.cases import input_bytes, input_values, shape_of
+from tilecamp.dtypes import Array
+from tilecamp.exercises.cases import shape_of
 from tilecamp.exercises.spec import Case, Exercise
-from tilecamp.judge.compare import Expectation
+from tilecamp.judge.case_data import case_data
 from tilecamp.judge.patterns import diagnose
+from tilecamp.judge.repeats import bits_differ, order_clue
 from tilecamp.messages import Severity, catalogue
 from tilecamp.program import Program
 from tilecamp.report import Verdict
 
 MOST_PADDED_LINES = 3
+REPEATS = 3
+"""Further runs of each case, in an exercise whose bits must repeat."""
 
 
 def severity(seen: Clue) -> Severity:
@@ -61,18 +64,14 @@ def check_signature(exercise: Exercise, case: Case, program: Program) -> Clue | 
 
 
 class Replayer:
-    """Holds one case's inputs and expected values, which never leave the judge's process together."""
+    """Runs one case's Program, and judges what comes back."""
 
     def __init__(self, exercise: Exercise, trial: Trial, program: Program) -> None:
         self._exercise = exercise
         self._trial = trial
         self._program = program
-        self._values = input_values(exercise, trial.case)
-        self._inputs = input_bytes(exercise, trial.case, self._values)
-
-    @cached_property
-    def _expectation(self) -> Expectation:
-        return Expectation(self._exercise, self._values)
+        data = case_data(exercise, trial.case)
+        self._inputs, self._expectation = data.inputs, data.expectation
 
     def run(self, device: Simulator | Cuda, every_candidate: bool, explain: bool = True) -> list[Clue]:
         """The Clues of the first autotune candidate that does not pass, or else of the last."""
@@ -101,6 +100,8 @@ class Replayer:
         result = self._expectation.compare(replayed.outputs[0])
         self._trial.compared, self._trial.max_error = True, result.max_error
         if result.right:
+            if self._exercise.deterministic and verdict_of(clues) == "pass":
+                clues += self._repeat(device, choice, replayed.outputs[0])
             return [seen for seen in clues if severity(seen) != "note"]
         if verdict_of(clues) != "pass":
             # The cause is known, and its symptoms would only bury it.
@@ -113,6 +114,21 @@ class Replayer:
         ):
             return [symptom, cause, *(seen for seen in clues if severity(seen) != "note")]
         return [symptom, *clues]
+
+    def _repeat(self, device: Simulator | Cuda, choice: int, first: Array) -> list[Clue]:
+        """Run again, in another order on the simulator, and say why if the bits are not the same."""
+        for seed in range(REPEATS):
+            if isinstance(device, Simulator):
+                again = device.replay(self._program, self._inputs, choice, shuffle=seed)
+            else:
+                again = device.replay(self._program, self._inputs, choice)
+            if not again.outcome.finished:
+                return list(again.outcome.clues)
+            if seen := bits_differ(self._exercise.output.name, first, again.outputs[0], again.outcome):
+                return [seen]
+            if isinstance(device, Simulator) and not order_clue(again.outcome):
+                break
+        return []
 
     def _padding_cause(self, simulator: Simulator, outcome: Outcome, choice: int) -> Clue | None:
         """Padding is blamed only when another fill value makes the result right."""

@@ -7,7 +7,7 @@ runs on the inputs that the kernel gets, so the right answer is nowhere in memor
 import pkgutil
 import statistics
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,8 @@ SAMPLING_SECONDS = 10
 HEAD_START_CYCLES = 400_000
 """For each step: the GPU waits while the host queues the run, so that no launch delay is timed."""
 
+Actions = Sequence[Callable[[], object]]
+
 
 def host_bytes(tensor: Any) -> Array:
     packed = torch.empty(tensor.shape, dtype=tensor.dtype, device=tensor.device).copy_(tensor)
@@ -33,19 +35,27 @@ def host_bytes(tensor: Any) -> Array:
 
 
 class Stopwatch:
-    def __init__(self, loaded: Loaded) -> None:
+    def __init__(self, loaded: Loaded, bounds: Mapping[int, int] | None = None) -> None:
         self._loaded = loaded
+        self._bounds = bounds or {}
         self._generator = torch.Generator("cuda")
         cache = torch.cuda.get_device_properties(0).L2_cache_size
         self._flush = torch.zeros(cache, dtype=torch.float32, device="cuda")
 
     def fill(self, tensors: Sequence[Any], seed: int) -> None:
         self._generator.manual_seed(seed)
-        for tensor in tensors:
-            tensor.normal_(generator=self._generator)
+        for number, tensor in enumerate(tensors):
+            if number in self._bounds:
+                tensor.random_(self._bounds[number], generator=self._generator)
+            else:
+                tensor.normal_(generator=self._generator)
 
-    def microseconds(self, actions: Sequence[Callable[[], object]], seed: int) -> float:
+    def microseconds(self, actions: Actions, seed: int) -> float:
         self.fill(self._loaded.inputs, seed)
+        return self.elapsed(actions)
+
+    def elapsed(self, actions: Actions) -> float:
+        """One run on the inputs as they are, in microseconds."""
         self._loaded.poison()
         # Reading, unlike writing, leaves no dirty lines for the timed run to write back.
         self._flush.sum()
@@ -59,26 +69,34 @@ class Stopwatch:
         return float(start.elapsed_time(end)) * 1000
 
 
+def fastest(loaded: Loaded, measure: Callable[[Actions], float]) -> Actions:
+    """The Program's steps, with the autotune candidates that take least time."""
+    options = [loaded.run_checked(choice) for choice in range(loaded.program.choices)]
+    if len(options) == 1:
+        return options[0]
+    return min(options, key=lambda steps: statistics.median(measure(steps) for _ in range(TUNING_RUNS)))
+
+
+def _require_same_bits(watch: Stopwatch, loaded: Loaded, actions: Actions, seed: int) -> None:
+    """The first result waits in the host's memory, where the second run cannot read it."""
+    first = host_bytes(loaded.outputs[0])
+    watch.microseconds(actions, seed)
+    if not np.array_equal(first, host_bytes(loaded.outputs[0])):
+        raise Stop(clue("timed_bits_differ", loaded.program.launches[-1].site))
+
+
 def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterator[tuple[Sample, list[Array]]]:
     """Each timed run, with the slices of its inputs and output that the judge will check."""
     function = pkgutil.resolve_name(request.peer)
     peer = [lambda: function(*loaded.inputs)]
-    watch = Stopwatch(loaded)
+    watch = Stopwatch(loaded, request.bounds)
     generator = np.random.default_rng(request.seed)
 
     def fresh() -> int:
         return int(generator.integers(1 << 62))
 
     watch.fill(loaded.inputs, fresh())
-    options = [loaded.run_checked(choice) for choice in range(loaded.program.choices)]
-    actions = options[0]
-    if len(options) > 1:
-        actions = min(
-            options,
-            key=lambda steps: statistics.median(
-                watch.microseconds(steps, fresh()) for _ in range(TUNING_RUNS)
-            ),
-        )
+    actions = fastest(loaded, lambda steps: watch.microseconds(steps, fresh()))
     for steps in (actions, peer) * WARM_UP_RUNS:
         watch.microseconds(steps, fresh())
 
@@ -95,6 +113,8 @@ def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterato
                 raise Stop(clue("input_changed_by_torch", loaded.program.launches[-1].site, name=given.name))
         if missing := int(loaded.outputs[0].isnan().sum()):
             raise Stop(clue("timed_output_missing", loaded.program.launches[-1].site, count=missing))
+        if request.deterministic:
+            _require_same_bits(watch, loaded, actions, seed)
         slices = []
         for tensor, probed in zip([*originals, loaded.outputs[0]], request.probed, strict=True):
             for axis, which in enumerate(probed):

@@ -6,7 +6,8 @@ from tilecamp import limits
 from tilecamp.clues import Site, Stop, clue
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.memory import element_name
-from tilecamp.dtypes import Array, bits
+from tilecamp.devices.simulator.shuffle import ShuffledMachine
+from tilecamp.dtypes import Array, bits, is_float
 from tilecamp.program import View
 
 NOBODY = -1
@@ -50,6 +51,44 @@ def apply_in_order(elements: Array, offsets: Array, values: Array, operation: st
     return found
 
 
+class Sums:
+    """The floating-point atomics of one launch on one storage, kept so that blocks can be reordered."""
+
+    def __init__(self, machine: ShuffledMachine, elements: Array) -> None:
+        self._generator = machine.generator
+        self._elements = elements
+        self._terms: list[tuple[Array, Array, Array]] = []
+        self._initial = np.empty_like(elements)
+        self._seen = np.zeros(elements.size, bool)
+        self._only_added = np.ones(elements.size, bool)
+        machine.when_launch_ends(self._add_again)
+
+    def note(self, offsets: Array, values: Array, blocks: Array, operation: str) -> None:
+        """Call this before the atomic is applied."""
+        fresh = offsets[~self._seen[offsets]]
+        self._initial[fresh], self._seen[fresh] = self._elements[fresh], True
+        if operation == "add":
+            self._terms.append((offsets, values, blocks))
+        else:
+            self._only_added[offsets] = False
+
+    def _add_again(self) -> None:
+        """Redo each sum that several blocks had a part in, one whole block after another."""
+        if not self._terms:
+            return
+        offsets, values, blocks = map(np.concatenate, zip(*self._terms, strict=True))
+        one_block = np.empty(self._elements.size, np.int32)
+        one_block[offsets] = blocks
+        shared = np.zeros(self._elements.size, bool)
+        shared[offsets[one_block[offsets] != blocks]] = True
+        shared &= self._only_added
+        terms = np.flatnonzero(shared[offsets])
+        turns = self._generator.permutation(int(blocks.max()) + 1)
+        terms = terms[np.argsort(turns[blocks[terms]], kind="stable")]
+        self._elements[shared] = self._initial[shared]
+        apply_in_order(self._elements, offsets[terms], values[terms], "add")
+
+
 class Visitors:
     """For each element, the lowest and the highest of the blocks that did something to it."""
 
@@ -78,6 +117,7 @@ class Ledger:
         self.readers: Visitors | None = None
         self.updaters: Visitors | None = None
         """Those that used an atomic."""
+        self.sums: Sums | None = None
 
 
 class GlobalTensor:
@@ -155,7 +195,7 @@ class GlobalTensor:
     def atomic(
         self, offsets: Array, values: Array, blocks: Array, site: Site | None, operation: str
     ) -> Array:
-        """Apply "add", "max", "min" or "or" in the order given, and return the values found.
+        """Apply "add", "max", "min" or "or" in the order given or a shuffled one. Return the values found.
 
         Atomics race only with other blocks' plain accesses. An element that was never written stays so.
         """
@@ -163,7 +203,10 @@ class GlobalTensor:
         where, ledger, blocks = as_run(offsets), self._ledger, blocks.astype(np.int32, copy=False)
         unwritten = offsets[self.marks[where] == 0]
         poison = self.elements[unwritten]
-        found = apply_in_order(self.elements, offsets, values, operation)
+        if isinstance(self._machine, ShuffledMachine):
+            found = self._apply_shuffled(self._machine, offsets, values, blocks, site, operation)
+        else:
+            found = apply_in_order(self.elements, offsets, values, operation)
         self.elements[unwritten] = poison
         self.storage.last_write = site
         if self.storage.is_input:
@@ -175,6 +218,26 @@ class GlobalTensor:
             self._race(READ_WRITE, offsets, ledger.readers.other_than(where, blocks), blocks, site)
         ledger.updaters = ledger.updaters or Visitors(self._traffic, self.elements.size)
         ledger.updaters.add(where, blocks)
+        return found
+
+    def _apply_shuffled(
+        self,
+        machine: ShuffledMachine,
+        offsets: Array,
+        values: Array,
+        blocks: Array,
+        site: Site | None,
+        operation: str,
+    ) -> Array:
+        order = machine.generator.permutation(offsets.size)
+        offsets, values = offsets[order], values[order]
+        if is_float(self.view.dtype):
+            self._ledger.sums = self._ledger.sums or Sums(machine, self.elements)
+            self._ledger.sums.note(offsets, values, blocks[order], operation)
+            if operation == "add":
+                machine.notice(clue("order_of_sum", site))
+        found = np.empty(offsets.size, self.elements.dtype)
+        found[order] = apply_in_order(self.elements, offsets, values, operation)
         return found
 
     def _input_changed(self, changes: Array, offsets: Array, blocks: Array, site: Site | None) -> None:

@@ -1,10 +1,14 @@
-"""Atomic updates of global and shared memory. They are applied in the order of the lanes."""
+"""Atomic updates of global and shared memory. Lanes take their turns in order, unless it is shuffled."""
+
+import copy
 
 from tilecamp.adapters.tilelang.syntax import Call, Expression, Region
+from tilecamp.devices.simulator.shuffle import ShuffledMachine
 from tilecamp.devices.simulator.tile.batch import Batch
 from tilecamp.devices.simulator.tile.expressions import Address, compiler_guards, evaluate, literal, operation
 from tilecamp.devices.simulator.tile.tiles import address, as_region, long_extents, over, paired_extents
-from tilecamp.devices.simulator.tile.values import Value
+from tilecamp.devices.simulator.tile.values import Value, both, choose
+from tilecamp.dtypes import is_float
 
 ELEMENT_ATOMICS = {
     f"atomic_{combine}{returning}_elem_op": combine
@@ -14,6 +18,8 @@ ELEMENT_ATOMICS = {
 TILE_ATOMICS = {f"tileop.atomic{combine}": combine for combine in ("add", "max", "min")}
 VECTOR_WIDTHS = {"atomic_addx2_elem_op": 2, "atomic_addx4_elem_op": 4}
 RELAXED = 0
+SHUFFLED_TURNS = 4
+"""A shuffled atomic on shared memory is applied by this many random groups of lanes, one after another."""
 
 
 def _target(batch: Batch, pointer: Expression) -> Region:
@@ -22,13 +28,32 @@ def _target(batch: Batch, pointer: Expression) -> Region:
     return pointer
 
 
+def _update(target: Address, value: Value, combine: str) -> Value:
+    """Global memory shuffles for itself, since it serves both languages."""
+    batch = target.batch
+    if not isinstance(batch.machine, ShuffledMachine) or target.buffer.memory.scope == "global":
+        return target.atomic(value, combine)
+    if combine == "add" and is_float(target.buffer.dtype):
+        batch.machine.notice(batch.clue("order_of_sum"))
+    turns = batch.machine.generator.integers(SHUFFLED_TURNS, size=batch.shape)
+    found = value
+    for turn in range(SHUFFLED_TURNS):
+        group = copy.copy(target)
+        group.mask = both(target.mask, turns == turn)
+        theirs = group.atomic(value, combine)
+        found = choose(turns == turn, theirs, found) if turn else theirs
+    return found
+
+
 @operation(*ELEMENT_ATOMICS)
 def atomic(batch: Batch, call: Call, pointer: Expression, x: Expression, *order: Expression) -> Value:
     if "_ret" in call.operation and order and literal(batch, order[0]) != RELAXED:
         batch.refuse("an atomic that orders memory between blocks")
     target = _target(batch, pointer)
     value = evaluate(batch, x)
-    return Address.of(batch, target.buffer, target.starts).atomic(value, ELEMENT_ATOMICS[call.operation])
+    if "_ret" in call.operation and isinstance(batch.machine, ShuffledMachine):
+        batch.machine.notice(batch.clue("order_of_arrival"))
+    return _update(Address.of(batch, target.buffer, target.starts), value, ELEMENT_ATOMICS[call.operation])
 
 
 def _further(batch: Batch, pointer: Region, distance: int) -> Address:
@@ -44,7 +69,7 @@ def vector_atomic(batch: Batch, call: Call, pointer: Expression, source: Express
         batch.refuse(f"T.{call.operation}")
     for distance in range(VECTOR_WIDTHS[call.operation]):
         value = _further(batch, source, distance).load()
-        _further(batch, _target(batch, pointer), distance).atomic(value, "add")
+        _update(_further(batch, _target(batch, pointer), distance), value, "add")
 
 
 @operation(*TILE_ATOMICS)
@@ -61,4 +86,4 @@ def tile_atomic(batch: Batch, call: Call, source: Expression, b: Expression) -> 
                     if is_tile
                     else evaluate(batch, source)
                 )
-            destination.atomic(value, TILE_ATOMICS[call.operation])
+            _update(destination, value, TILE_ATOMICS[call.operation])

@@ -1,0 +1,37 @@
+"""Task 10: an embedding's backward pass, with atomics.  任务 10：用原子操作实现嵌入层的反向传播。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_embedding_backward_atomic(weight, indices, grad_output, BLOCK_N: int, BLOCK_D: int):
+    """Return the gradient of `weight`, where the forward pass was `output = weight[indices]`.
+
+    Row v of it is the sum of grad_output[n] over every token n with indices[n] == v. Only the shape of
+    `weight` matters. A block takes BLOCK_N tokens and BLOCK_D columns.
+
+    前向计算是 `output = weight[indices]`，请返回 `weight` 的梯度。
+    梯度的第 v 行，是所有满足 indices[n] == v 的词元 n 的 grad_output[n] 之和。`weight` 只用到形状。
+    每个线程块负责 BLOCK_N 个词元、BLOCK_D 列。
+    """
+    V, N, D = T.const("V, N, D")
+    weight: T.Tensor((V, D), T.float32)
+    indices: T.Tensor((N,), T.int32)
+    grad_output: T.Tensor((N, D), T.float32)
+    grad_weight = T.empty((V, D), T.float32)
+
+    # Step 1. T.empty holds garbage. Clear it in a T.Kernel of its own: blocks cannot wait for each
+    #         other, but a second T.Kernel starts only when the first has ended.
+    #         T.empty 里是任意的旧数据。用单独的一个 T.Kernel 把它清零：线程块之间无法互相等待，
+    #         但第二个 T.Kernel 一定在第一个结束之后才开始。
+    # Step 2. In a second T.Kernel, give each block a tile of grad_output.
+    #         在第二个 T.Kernel 里，给每个线程块分配 grad_output 的一个分块。
+    # Step 3. Add each element to the row that its token looked up. Two tokens may name the same row,
+    #         so `+=` would lose one of them. T.atomic_add does not.
+    #         把每个元素加到它的词元查过的那一行上。两个词元可能指向同一行，
+    #         用 `+=` 会丢掉其中一个，用 T.atomic_add 则不会。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return grad_weight
