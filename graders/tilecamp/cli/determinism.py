@@ -1,0 +1,82 @@
+"""`tilecamp determinism`."""
+
+import argparse
+import re
+import sys
+from typing import Any
+
+import msgspec
+
+from tilecamp.cli.parsing import add_command
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "determinism",
+        _determinism,
+        "run cases with and without determinism: what it costs, and whether the bits repeat",
+        "tilecamp determinism task10/cases.csv\n"
+        "  tilecamp determinism --results times.xlsx --output report\n\n"
+        "exit status: 0 the report is complete; 1 it names a problem; 2 wrong usage",
+    )
+    parser.add_argument(
+        "cases", metavar="CASES", nargs="?", help="an .xlsx or .csv sheet with a row for each case"
+    )
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--results", metavar="FILE", help="run nothing, and take Actual_backward_kernel_time from this sheet"
+    )
+    instead.add_argument(
+        "--no-run",
+        action="store_true",
+        help="only write the NAME_det and NAME_nondet rows, to measure elsewhere",
+    )
+    parser.add_argument(
+        "--answers", metavar="FOLDER", help="where the exercises' answers are; default: beside CASES"
+    )
+    parser.add_argument(
+        "--output",
+        metavar="PATH",
+        default=".",
+        help="a folder for determinism.xlsx and .png, or the workbook's name",
+    )
+    parser.add_argument(
+        "--device",
+        choices=("auto", "cpu", "cuda"),
+        help="cpu is the simulator, which shuffles the order of blocks and measures no time",
+    )
+    parser.add_argument(
+        "--repeats", metavar="N", type=int, help="runs to compare; default: 20 on a GPU, 5 on the simulator"
+    )
+    parser.add_argument(
+        "--synthetic",
+        metavar="WORDS",
+        help="leave out cases with these words in their name or tags; "
+        "default: 泛化,fanhua,DTS,feature,tilingkey,fuzz; '' keeps all",
+    )
+    parser.add_argument("--json", action="store_true", help="print the report as one JSON document")
+
+
+def _determinism(options: argparse.Namespace) -> int:
+    from tilecamp.tools.determinism.cases import SYNTHETIC
+    from tilecamp.tools.determinism.tool import determinism
+
+    report = determinism(
+        options.cases,
+        results=options.results,
+        answers=options.answers,
+        output=options.output,
+        device=options.device,
+        repeats=options.repeats,
+        synthetic=SYNTHETIC
+        if options.synthetic is None
+        else re.split(r"\s*[,;，；、]\s*", options.synthetic.strip()),
+        run=not options.no_run,
+    )
+    if options.json:
+        sys.stdout.flush()
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report.findings), indent=1) + b"\n")
+    else:
+        print(report)
+    return report.exit_status

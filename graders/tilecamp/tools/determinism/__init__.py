@@ -1,0 +1,1 @@
+"""The determinism report: what repeatable bits cost, and whether they really repeat."""

@@ -1,0 +1,202 @@
+"""Rows from .xlsx and .csv files as people save them: under a title, in any letter case, in GBK."""
+
+import csv
+import io
+import re
+import unicodedata
+import warnings
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilecamp import limits
+from tilecamp.capture.hand_in import decode_text
+from tilecamp.clues import printable
+from tilecamp.tools.common import ToolError
+from tilecamp.tools.determinism.report import FORMAT, FORMAT_LABEL, METRIC
+
+LARGEST_FILE = 64 * limits.MIB
+"""For a workbook, once it is unpacked."""
+MOST_CELLS = 2_000_000
+HEADING_ROWS = 30
+DELIMITERS = (",", ";", "\t", "|")
+OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
+
+SPELLINGS = {
+    "name": "name case_name case test_case test_case_name test_name 用例名称 用例名 用例 名称",
+    "operator": "operator op op_name operator_name op_type 算子 算子名 算子名称",
+    "tags": "tags tag case_tags labels 标签 用例标签",
+    "enable": "enable enabled 启用 是否启用 使能",
+    "is_deterministic": "is_deterministic deterministic 确定性 是否确定性",
+    "time": METRIC,
+}
+TRUE_WORDS = frozenset({"true", "1", "1.0", "yes", "y", "on", "是", "真", "wahr", "vrai", "√", "✓"})
+FALSE_WORDS = frozenset({"false", "0", "0.0", "no", "n", "off", "否", "假", "falsch", "faux", "×", "✗"})
+IN_BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]$")
+
+Cell = str | int | float | bool | None
+Grid = Sequence[Sequence[Cell]]
+
+
+def plain(text: str) -> str:
+    """Text without its case, spacing, punctuation or full-width forms, to match names by."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
+
+
+_COLUMNS = {plain(spelling): name for name, spellings in SPELLINGS.items() for spelling in spellings.split()}
+
+
+def column_key(heading: str) -> str:
+    """A known column's own name, and otherwise the heading made plain. A note in brackets is dropped."""
+    key = plain(IN_BRACKETS.sub("", unicodedata.normalize("NFKC", heading)))
+    return _COLUMNS.get(key, key)
+
+
+def as_text(cell: Cell) -> str:
+    if isinstance(cell, bool):
+        return str(cell).upper()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return "" if cell is None else re.sub("[\u200b\ufeff]", "", str(cell)).strip()
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    """The file, the sheet and the row's number, for messages."""
+    sheet: str
+    """The sheet's title, if the workbook has several that hold cases."""
+    cells: Mapping[str, Cell]
+    """By `column_key`."""
+    headings: Mapping[str, str]
+    """Each column's heading as it was written."""
+
+    def text(self, column: str) -> str:
+        return as_text(self.cells.get(column))
+
+    def flag(self, column: str) -> bool | None:
+        """None for an empty cell."""
+        word = unicodedata.normalize("NFKC", self.text(column)).casefold()
+        if word and word not in TRUE_WORDS | FALSE_WORDS:
+            raise ToolError(
+                "det_bad_flag", place=self.place, column=self.headings[column], value=self.text(column)
+            )
+        return word in TRUE_WORDS if word else None
+
+
+def read_rows(path: Path, own_sheet: str, needed: Sequence[str] = ("name",)) -> list[Row]:
+    """The rows of each sheet that has the needed columns; of a report's own workbook, just `own_sheet`."""
+    if not path.exists() or path.is_dir():
+        raise ToolError("tool_no_file", path=path)
+    with path.open("rb") as file:
+        data = file.read(LARGEST_FILE + 1)
+    if len(data) > LARGEST_FILE:
+        raise ToolError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
+    if data.startswith(OLD_OR_LOCKED_EXCEL):
+        raise ToolError("det_old_excel", path=path)
+    grids = _workbook(path, data) if data.startswith(b"PK\3\4") else {"": _delimited(path, data, needed)}
+    if own_sheet in grids and _is_report(path, grids.get("summary", ())):
+        grids = {own_sheet: grids[own_sheet]}
+    starts = {title: start for title, grid in grids.items() if (start := _heading(grid, needed)) is not None}
+    if not starts:
+        columns = ", ".join(SPELLINGS[name].split()[0] for name in needed)
+        raise ToolError("det_no_heading", path=path, columns=columns)
+    rows = [
+        row for title, start in starts.items() for row in _rows(path, title, grids[title], start, len(starts))
+    ]
+    if not rows:
+        raise ToolError("det_no_rows", path=path)
+    return rows
+
+
+def _is_report(path: Path, summary: Grid) -> bool:
+    for row in summary:
+        if len(row) > 1 and row[0] == FORMAT_LABEL:
+            if row[1] != FORMAT:
+                raise ToolError("det_other_format", path=path, found=row[1], known=FORMAT)
+            return True
+    return False
+
+
+def _keys(row: Sequence[Cell]) -> list[str]:
+    return [column_key(as_text(cell)) for cell in row]
+
+
+def _heading(grid: Grid, needed: Sequence[str]) -> int | None:
+    """Of the rows that name the needed columns, the widest: a title may be the word "name" too."""
+    top = [[key for key in _keys(row) if key] for row in grid[:HEADING_ROWS]]
+    fitting = [number for number, keys in enumerate(top) if set(needed) <= set(keys)]
+    return max(fitting, key=lambda number: len(SPELLINGS.keys() & top[number]), default=None)
+
+
+def _rows(path: Path, title: str, grid: Grid, start: int, sheets: int) -> Iterator[Row]:
+    def place(number: int) -> str:
+        return printable(f"{path.name}{f'[{title}]' if title else ''}:{number}", 200)
+
+    keys = _keys(grid[start])
+    headings: dict[str, str] = {}
+    for key, cell in zip(keys, grid[start], strict=True):
+        if key in headings:
+            raise ToolError("det_two_columns", place=place(start + 1), one=headings[key], other=cell)
+        if key:
+            headings[key] = as_text(cell)
+    for number, cells in enumerate(grid[start + 1 :], start + 2):
+        filled = [text for text in map(as_text, cells) if text]
+        if not filled or _keys(cells)[: len(keys)] == keys or (not title and filled[0].startswith("# ")):
+            continue
+        if not title and any(map(as_text, cells[len(keys) :])):
+            raise ToolError("det_extra_cells", place=place(number), found=len(cells), wanted=len(keys))
+        by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
+        yield Row(place(number), title if sheets > 1 else "", by_key, headings)
+
+
+def _delimited(path: Path, data: bytes, needed: Sequence[str]) -> Grid:
+    """The delimiter is the one under which the heading has most columns."""
+    text = decode_text(data)
+    if "\0" in text:
+        raise ToolError("det_unreadable", path=path, reason="it is neither text nor an .xlsx workbook")
+    top = text.split("\n", HEADING_ROWS)[:HEADING_ROWS]
+
+    def width(delimiter: str) -> int:
+        grid = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in top]
+        start = _heading(grid, needed)
+        return 0 if start is None else len(grid[start])
+
+    try:
+        delimiter = max(DELIMITERS, key=width)
+        return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        raise ToolError("det_unreadable", path=path, reason=f"{error}; look for a stray quote") from None
+
+
+def _workbook(path: Path, data: bytes) -> dict[str, Grid]:
+    """A formula gives the value that was saved with it, and a merged cell's value fills its column."""
+    import openpyxl
+
+    try:
+        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
+        if unpacked > LARGEST_FILE:
+            raise ToolError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
+        with warnings.catch_warnings(action="ignore"):
+            book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+    except ToolError:
+        raise
+    except Exception as error:
+        # A damaged workbook fails in the zip reader, the XML parser or openpyxl, each in its own way.
+        raise ToolError("det_unreadable", path=path, reason=error) from None
+    grids: dict[str, Grid] = {}
+    for sheet in book.worksheets:
+        if sheet.sheet_state != "visible":
+            continue
+        if sheet.max_row * sheet.max_column > MOST_CELLS:
+            raise ToolError("det_too_many_cells", path=path, sheet=sheet.title, limit=f"{MOST_CELLS:,}")
+        grid: list[list[Cell]] = [
+            [cell if isinstance(cell, int | float | None) else str(cell) for cell in row]
+            for row in sheet.iter_rows(values_only=True)
+        ]
+        for merged in sheet.merged_cells.ranges:
+            for row in grid[merged.min_row : merged.max_row]:
+                row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
+        grids[sheet.title] = grid
+    return grids

@@ -1,0 +1,70 @@
+"""Which function a row of the sheet calls, and with what."""
+
+import re
+import unicodedata
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import structs
+
+from tilecamp.capture.protocol import Argument
+from tilecamp.exercises import EXERCISES
+from tilecamp.exercises.spec import Exercise
+from tilecamp.program import Scalar
+from tilecamp.tools.case_file import beside
+from tilecamp.tools.common import ToolError
+from tilecamp.tools.determinism.cases import Way
+from tilecamp.tools.determinism.sheets import Row, plain
+from tilecamp.tools.subject import Subject, from_case_file, load_subject
+
+SWITCH = "is_deterministic"
+THOUSANDS = re.compile(r"\d{1,3}([,.' ])\d{3}(\1\d{3})*")
+
+TWINS: dict[str, dict[bool, Exercise]] = {
+    name.removeprefix("tl_").removesuffix("_deterministic"): {
+        True: exercise,
+        False: EXERCISES[name.replace("_deterministic", "_atomic")],
+    }
+    for name, exercise in EXERCISES.items()
+    if exercise.deterministic
+}
+"""The operators that the course has an exercise for, each way."""
+
+
+def subject_of(way: Way, sheet: Path, answers: Path) -> Subject:
+    """Case files lie relative to the sheet. Raises ValueError if the row does not describe a call."""
+    row = way.row
+    if own := row.text(plain("det_config" if way.deterministic else "nondet_config")):
+        return from_case_file(beside(sheet, own))
+    if shared := row.text("config"):
+        return _switched(from_case_file(beside(sheet, shared)), way.deterministic)
+    for operator, twins in TWINS.items():
+        if plain(way.operator) in map(plain, (operator, f"tl_{operator}", twins[True].id, twins[False].id)):
+            exercise = twins[way.deterministic]
+            return load_subject(exercise.id, answers, _token(exercise, row))
+    raise ToolError("det_unknown_operator", operator=way.operator or "?", known=", ".join(TWINS))
+
+
+def _token(exercise: Exercise, row: Row) -> str:
+    """The case, from the columns that are named after the exercise's sizes and options."""
+    model = exercise.listed[0]
+    columns = {**{name: name for name in (*model.sizes, *model.options, "values")}, "data": "seed"}
+    parts = []
+    for name, column in columns.items():
+        text = unicodedata.normalize("NFKC", row.text(plain(column))).lower()
+        text = re.sub(r"\D", "", text) if THOUSANDS.fullmatch(text) else re.sub(r"[.,]0+$", "", text)
+        if not re.fullmatch(r"\w+", text) and (text or name in model.sizes):
+            raise ToolError("det_bad_size", column=column, value=text)
+        parts += [f"{name}={text}"] if text else []
+    return ",".join(parts)
+
+
+def _switched(subject: Subject, deterministic: bool) -> Subject:
+    """Give the function `is_deterministic`: where it builds its kernel, if the case file has that step."""
+    (call,) = subject.request.invocations
+    switch = Argument(Scalar("bool", str(deterministic)), SWITCH)
+    in_call = call.build is None or any(each.keyword == SWITCH for each in call.arguments or ())
+    part = "arguments" if in_call else "build"
+    others = [each for each in getattr(call, part) or () if each.keyword != SWITCH]
+    call = structs.replace(call, **{part: (*others, switch)})
+    return replace(subject, request=structs.replace(subject.request, invocations=(call,)))
