@@ -144,12 +144,20 @@ def _apply(batch: Batch, name: str, function: Callable[..., Array], dtype: str, 
 def elementwise(batch: Batch, call: Call, *arguments: Expression) -> Value:
     operands = [evaluate(batch, argument) for argument in arguments]
     result = _apply(batch, call.operation, ELEMENTWISE[call.operation], call.dtype, *operands)
-    if call.operation in WRAPPING and result.data.dtype.kind == "i" and call.reads and result.taint is None:
+    if call.operation in WRAPPING and result.data.dtype.kind == "i" and result.taint is None:
         _note_wrapping(batch, call, result.data, operands[0].data, operands[1].data)
     return result
 
 
+def _magnitude(integers: Array) -> int:
+    return abs(integers.item()) if integers.size == 1 else max(-int(integers.min()), int(integers.max()))
+
+
 def _note_wrapping(batch: Batch, call: Call, result: Array, a: Array, b: Array) -> None:
+    """The largest operands settle nearly every case, so index arithmetic costs little more."""
+    one, other = _magnitude(a), _magnitude(b)
+    if (one * other if call.operation == "Mul" else one + other) < 1 << (8 * result.itemsize - 1):
+        return
     exact = ELEMENTWISE[call.operation](a.astype(np.float64), b)
     wrapped = batch.active(np.abs(exact - result) > np.iinfo(result.dtype).max)
     if wrapped.any():

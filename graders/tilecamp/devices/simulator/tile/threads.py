@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tilecamp.adapters.tilelang.barriers import waits_for_only
 from tilecamp.adapters.tilelang.syntax import Call, Expression
 from tilecamp.clues import Stop
 from tilecamp.devices.simulator.tile.batch import IDLE_LANES, Batch
@@ -69,12 +70,13 @@ def barrier(batch: Batch, call: Call, scope: Expression, *named: Expression) -> 
     synchronise(batch)
 
 
-def _is_range_of_warps(mask: Array) -> bool:
-    """For whole warps that lie side by side, the compiler makes a barrier of their own."""
+def _has_own_barrier(batch: Batch, mask: Array) -> bool:
+    """For whole warps that lie side by side, the compiler may make a barrier of their own."""
     members = np.flatnonzero(mask.any(axis=0))
     in_every_block = (mask == mask.any(axis=0)) | ~mask.any(axis=THREAD_AXIS, keepdims=True)
     in_a_row = members[-1] - members[0] + 1 == members.size
-    return bool(in_every_block.all() and in_a_row and members[0] % WARP == 0 and members.size % WARP == 0)
+    is_range = in_every_block.all() and in_a_row and members[0] % WARP == 0 and members.size % WARP == 0
+    return bool(is_range) and waits_for_only(batch.run.layouts, batch.site, members.size)
 
 
 def synchronise(batch: Batch) -> None:
@@ -88,7 +90,7 @@ def synchronise(batch: Batch) -> None:
     if batch.mask is not None and batch.mask.shape[THREAD_AXIS] > 1:
         absent = ~batch.mask if batch.returned is None else ~batch.mask & ~batch.returned
         split = absent & batch.mask.any(axis=THREAD_AXIS, keepdims=True)
-        if split.any() and not (batch.run.options.barriers and _is_range_of_warps(batch.mask)):
+        if split.any() and not (batch.run.options.barriers and _has_own_barrier(batch, batch.mask)):
             lane = first_lane(split)
             batch.machine.notice(batch.clue("divergent_barrier", lane, thread=lane[THREAD_AXIS]))
     batch.races.end_step(in_parallel=False)
