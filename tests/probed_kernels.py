@@ -1,8 +1,12 @@
 """Kernels with probes in every kind of place, each with a case file."""
 
 import json
+import math
 import textwrap
 
+import numpy as np
+
+from tilecamp.dtypes import DTYPES
 from tilecamp.tools.subject import load_subject
 
 HEAD = """import tilelang
@@ -97,6 +101,76 @@ with T.Kernel(4, threads=128) as bx:
         B[bx, j] = A[bx, j]
 """
 
+FAILS_BY_BLOCK = """
+with T.Kernel(4, threads=128) as bx:
+    for k in T.serial(3):
+        if bx == 1:
+            dump_checkpoint(A, 0, k, 4)
+        device_assert(bx != 1 or k < 1, "step %d of %d", k, 3)
+    T.copy(A[bx, :], B[bx, :])
+"""
+
+REPLICATED = """
+with T.Kernel(2, threads=128) as bx:
+    tile = T.alloc_fragment((4, N), A.dtype)
+    most = T.alloc_fragment((4,), A.dtype)
+    row = T.alloc_fragment((1, N), A.dtype)
+    total = T.alloc_fragment((1,), A.dtype)
+    T.copy(A[bx * 4, 0], tile)
+    T.copy(A[bx, 0], row)
+    T.reduce_max(tile, most, dim=1)
+    T.reduce_sum(row, total, dim=1)
+    for i in T.Parallel(4):
+        most[i] = most[i] + i
+        printf("most %g", most[i])
+    for i in T.Parallel(1):
+        total[i] = total[i] * 2
+        printf("total %g", total[i])
+        device_assert(total[i] > 0)
+    dump_tensor(total, 0)
+    for i, j in T.Parallel(4, N):
+        B[bx * 4 + i, j] = tile[i, j] - most[i] + total[0]
+"""
+
+TWO_KERNELS = """
+with T.Kernel(2, threads=32) as bx:
+    for j in T.Parallel(N):
+        B[bx, j] = A[bx, j] * 2
+    dump_tensor(B[bx, :], 9)
+with T.Kernel(1, threads=64):
+    dump_tensor(B, 9)
+    printf("%.1f", B[1, 1])
+"""
+
+LAZY = """import tilelang
+import tilelang.language as T
+from tilecamp.probes import dump_checkpoint, printf
+
+
+@T.macro
+def show(tensor, start):
+    dump_checkpoint(tensor, 3, start, 8)
+
+
+@tilelang.jit(out_idx=[1])
+def add_one():
+    n = T.dynamic("n")
+
+    @T.prim_func
+    def main(A: T.Tensor((n,), "float32"), B: T.Tensor((n,), "float32")):
+        with T.Kernel(T.ceildiv(n, 32)) as bx:
+            show(A, bx * 32)
+            printf("%d left", n - bx * 32)
+            for i in T.Parallel(32):
+                B[bx * 32 + i] = A[bx * 32 + i] + 1
+
+    return main
+
+
+def kernel(A):
+    return add_one()(add_one()(A))
+"""
+
 
 def tile_source(body, dtype="float32"):
     return HEAD.format(dtype=dtype) + textwrap.indent(body.strip("\n"), "    ") + "\n    return B\n"
@@ -112,3 +186,29 @@ def subject_of(folder, source, values):
         json.dumps({"file": "kernel.py", "function": "kernel", "arguments": [given]})
     )
     return load_subject(folder / "case.json")
+
+
+def ramp(shape, dtype="float32"):
+    """Small whole numbers, whose sums and products are exact on every device."""
+    return (np.arange(math.prod(shape)) % 13).reshape(shape).astype(dtype)
+
+
+def files_in(folder):
+    return {str(path.relative_to(folder)): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+KERNELS = {
+    "every_scope": (EVERY_SCOPE, ramp((13, 30), DTYPES["bfloat16"])),
+    "every_scope_int8": (EVERY_SCOPE, ramp((13, 30), "int8")),
+    "control": (CONTROL, ramp((8, 64)) / 7),
+    "replicated": (REPLICATED, ramp((8, 128))),
+    "pipelined": (PIPELINED, ramp((64, 96), "float16")),
+    "past_one_megabyte": (PAST_ONE_MEGABYTE, ramp((400, 256))),
+    "two_kernels": (TWO_KERNELS, ramp((2, 64), "float64")),
+    "fails_in_loop": (FAILS_IN_LOOP, ramp((4, 256))),
+    "fails_by_block": (FAILS_BY_BLOCK, ramp((4, 256))),
+}
+
+
+def tile_subject(folder, body, values):
+    return subject_of(folder, tile_source(body, values.dtype.name), values)

@@ -107,17 +107,14 @@ class _Inliner(generation._Inliner):
     def visit_Module(self, node: ast.Module) -> ast.AST:
         _mark(node.body, _Generator.application)
         self.generic_visit(node)
-        for statement in statements(node):
-            if getattr(statement, "body", None) == []:
-                vars(statement)["body"] = [ast.Pass()]
+        probe_marks.fill_empty_bodies(node)
         return node
 
     def visit(self, node: ast.AST) -> Any:
         """A probe that is off goes, with any branch or loop that is there only for probes."""
         if not isinstance(node, ast.stmt):
             return super().visit(node)
-        own = inspect.unwrap(_Generator.application).__code__.co_varnames
-        names = {name: value for name, value in self._globals.items() if name not in own}
+        names = probe_marks.visible_names(self._globals, _Generator.application)
         if self.probing is None:
             return [] if probe_marks.only_probes(node, names) else super().visit(node)
         if function := probe_marks.called_probe(node, names):
@@ -205,6 +202,7 @@ class _Recorder:
                 written = ast.parse(textwrap.dedent(inspect.getsource(helpers[printed.name])))
                 _mark(written.body, helpers[printed.name])
                 sites |= zip(statements(printed), map(self._site, statements(written)), strict=False)
+                probe_marks.settle_helper(printed, helpers[printed.name], sites if _Inliner.probing else None)
         sources = {name: tensor.source for name, tensor in generator._context.items()}
         known_as = {
             source.pointer_string() if source.ndim else source.name: name for name, source in sources.items()

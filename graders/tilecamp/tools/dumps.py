@@ -9,7 +9,7 @@ import msgspec
 
 from tilecamp import limits
 from tilecamp.adapters import probes
-from tilecamp.clues import Clue, clue
+from tilecamp.clues import Clue, clue, printable
 from tilecamp.devices.clients import Client, Replayed, as_array, known, stopped
 from tilecamp.devices.cuda.lock import turn
 from tilecamp.devices.cuda.probe import Card
@@ -18,9 +18,9 @@ from tilecamp.devices.probe_log import Recording
 from tilecamp.devices.protocol import Answer, Prepare, Replay
 from tilecamp.dtypes import DTYPES, Array
 from tilecamp.messages import Language, preferred_language
-from tilecamp.program import Program, write_program
+from tilecamp.program import Program, TileKernel, write_program
 from tilecamp.report import Finding
-from tilecamp.tools import dumps_view
+from tilecamp.tools import dumps_view, sections
 from tilecamp.tools.common import ToolError, chosen_card, shared_pool
 from tilecamp.tools.dumps_files import Dump, lines_of, numbered, remarks, write_folder
 from tilecamp.tools.subject import Subject, load_subject
@@ -29,11 +29,12 @@ from tilecamp.workers.pool import START_SECONDS, Pool
 from tilecamp.workers.worker import GraderFault, WorkerLost
 
 RECORDING_BYTES = probes.ALL_BYTES + 64 * limits.MIB
+OUTPUT_CHARACTERS = 20_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class Dumped:
-    """One run with its probes acting. `dumped[core, desc]` and `dumped[core, desc, loop]` give the elements."""
+    """A run with its probes acting. `dumped[core, desc]` or `dumped[core, desc, loop]` gives elements."""
 
     name: str
     on_gpu: bool
@@ -44,6 +45,8 @@ class Dumped:
     findings: tuple[Finding, ...]
     """What stopped the run, if anything did, and what is missing from the dumps."""
     folder: Path | None
+    output: str
+    """The start of what the language's own prints wrote."""
 
     @property
     def finished(self) -> bool:
@@ -61,13 +64,15 @@ class Dumped:
         raise KeyError(key)
 
     def text(self, language: Language | None = None) -> str:
-        return dumps_view.text(self, language or preferred_language())
+        language = language or preferred_language()
+        return sections.as_text(dumps_view.parts(self, language), language, self.name)
 
     def __repr__(self) -> str:
         return self.text()
 
     def _repr_html_(self) -> str:
-        return dumps_view.page(self, preferred_language())
+        language = preferred_language()
+        return sections.as_html(dumps_view.parts(self, language), language)
 
 
 class _Prober(Client):
@@ -115,7 +120,7 @@ class _Prober(Client):
         ), recording
 
     def _loss(self, lost: WorkerLost, program: Program, seconds: float) -> Clue:
-        if lost.clue.key not in ("overdue", "time_limit"):
+        if lost.clue.key != "overdue":
             return lost.clue
         if self._card:
             return clue("gpu_hang", program.launches[-1].site, limit=seconds)
@@ -135,7 +140,7 @@ def run_with_dumps(subject: Subject, pool: Pool, card: Card | None, folder: Path
         replayed, recording = prober.record(program, subject.inputs)
     dumps = numbered(recording.events)
     notes += remarks(recording, dumps)
-    if replayed.outcome.finished and not recording.events and not _has_probes(subject):
+    if not any(probes.MARK in (k.ir if isinstance(k, TileKernel) else k.source) for k in program.kernels):
         notes.append(clue("dumps_none"))
     if folder is not None:
         try:
@@ -151,11 +156,8 @@ def run_with_dumps(subject: Subject, pool: Pool, card: Card | None, folder: Path
         dumps=tuple(dumps),
         findings=tuple(subject.findings([*replayed.outcome.clues, *notes])),
         folder=folder,
+        output=printable(prober.output, OUTPUT_CHARACTERS),
     )
-
-
-def _has_probes(subject: Subject) -> bool:
-    return any("probes" in text for text in subject.hand_in.sources.values())
 
 
 def dump(

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -137,7 +138,7 @@ def _about_dumps(dumps: Sequence[Dump]) -> Iterator[Clue]:
     dtypes: dict[int, str] = {}
     for each in dumps:
         event = each.event
-        which = {"core": event.core, "desc": event.desc, "loop": each.loop}
+        which: dict[str, Any] = {"core": event.core, "desc": event.desc, "loop": each.loop}
         if event.kept < event.found:
             yield clue("dumps_cut_short", event.site, kept=event.kept, found=event.found, **which)
         if event.found < event.asked:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tilecamp.dtypes import Array
 from tilecamp.messages import Language, say
-from tilecamp.show import html
-from tilecamp.show.text import aligned, findings_text
-from tilecamp.tools.dumps_files import DATA, PRINTED, Dump, as_words
+from tilecamp.tools.dumps_files import DATA, PRINTED, Dump
+from tilecamp.tools.sections import Part, Rows, Verbatim
 
 if TYPE_CHECKING:
     from tilecamp.tools.dumps import Dumped
@@ -17,24 +17,17 @@ LINES_SHOWN = 40
 DUMPS_SHOWN = 12
 VALUES_SHOWN = 4
 COLUMNS = ("core", "desc", "loop", "dtype", "count", "min", "max", "NaN")
-STYLE = """
-.tilecamp-dumps { font: 14px/1.55 system-ui, sans-serif; }
-.tilecamp-dumps p { margin: .4em 0; }
-.tilecamp-dumps pre { background: #8882; color: inherit; border-radius: 4px; margin: .4em 0; padding: .5em .7em;
-  font: 12.5px/1.5 ui-monospace, "DejaVu Sans Mono", monospace; white-space: pre-wrap; overflow-wrap: anywhere; }
-.tilecamp-dumps table { border-collapse: collapse; color: inherit; font-size: 13px; margin: .4em 0; }
-.tilecamp-dumps th, .tilecamp-dumps td { border-bottom: 1px solid #8886; padding: .2em .7em; text-align: right;
-  white-space: nowrap; font-variant-numeric: tabular-nums; }
-.tilecamp-dumps th:last-child, .tilecamp-dumps td:last-child { text-align: left; }
-.tilecamp-dumps .scroll { overflow-x: auto; }
-"""
+
+
+def _brief(values: Array) -> list[str]:
+    return [str(int(each)) if values.dtype.kind in "iub" else f"{float(each):.5g}" for each in values]
 
 
 def _row(dump: Dump) -> list[str]:
     event, values = dump.event, dump.values
     numbers = values[~np.isnan(values)]
-    ends = as_words(numbers[[numbers.argmin(), numbers.argmax()]]) if numbers.size else ["-", "-"]
-    first = " ".join(as_words(values[:VALUES_SHOWN])) + (" …" if values.size > VALUES_SHOWN else "")
+    ends = _brief(numbers[[numbers.argmin(), numbers.argmax()]]) if numbers.size else ["-", "-"]
+    first = " ".join(_brief(values[:VALUES_SHOWN])) + (" …" if values.size > VALUES_SHOWN else "")
     cells = (
         event.core,
         event.desc,
@@ -71,25 +64,8 @@ def _caption(dumped: "Dumped", language: Language) -> str:
     return " ".join(parts)
 
 
-def text(dumped: "Dumped", language: Language) -> str:
-    parts = [_lines(dumped, language)]
+def parts(dumped: "Dumped", language: Language) -> list[Part]:
+    shown: list[Part] = [Verbatim(text) for text in (dumped.output, _lines(dumped, language)) if text]
     if dumped.dumps:
-        table = _table(dumped.dumps, language)
-        numbers = aligned([row[:-1] for row in table], left=0).split("\n")
-        rows = [f"{start}  {row[-1]}" for start, row in zip(numbers, table, strict=True)]
-        parts.append("\n".join([_caption(dumped, language), *rows]))
-    parts.append(findings_text(dumped.findings, dumped.name, language))
-    return "\n\n".join(part.strip("\n") for part in parts if part) or say("dumps_quiet", language)
-
-
-def page(dumped: "Dumped", language: Language) -> str:
-    """It takes its colours from the page around it, and so suits a dark theme."""
-    parts = [html.verbatim(lines)] if (lines := _lines(dumped, language)) else []
-    if dumped.dumps:
-        heading, *rows = _table(dumped.dumps, language)
-        cells = [[html.escape(cell) for cell in row] for row in (heading, *rows)]
-        parts += [f"<p>{html.escape(_caption(dumped, language))}</p>", html.grid(cells[0], cells[1:])]
-    if dumped.findings:
-        parts.append(html.verbatim(findings_text(dumped.findings, dumped.name, language).strip("\n")))
-    body = "".join(parts) or html.sentence("dumps_quiet", [language])
-    return f'<style>{STYLE}</style><div class="tilecamp-dumps tex2jax_ignore mathjax_ignore">{body}</div>'
+        shown += [_caption(dumped, language), Rows(_table(dumped.dumps, language))]
+    return [*shown, *dumped.findings] or [say("dumps_quiet", language)]

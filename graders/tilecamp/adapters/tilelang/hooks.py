@@ -182,7 +182,18 @@ def _keep_student_lines(sink: LaunchSink) -> None:
             filename, lineno = builder.current_file, builder.current_line
         original(builder, filename, lineno, name)
 
+    def keeping_line(method: Any) -> Any:
+        """`and`, `or` and `x if c else y` make TileLang forget the line of the statement they are in."""
+
+        def call(builder: Any, *args: Any, **kwargs: Any) -> Any:
+            result = method(builder, *args, **kwargs)
+            original(builder, builder.current_file, builder.current_line, builder.current_macro_name)
+            return result
+
+        return call
+
     Builder.set_fileline = set_fileline
+    Builder.boolop, Builder.ifexp = keeping_line(Builder.boolop), keeping_line(Builder.ifexp)
 
 
 def install(sink: LaunchSink, arch: str) -> None:
@@ -194,7 +205,7 @@ def install(sink: LaunchSink, arch: str) -> None:
     AutoTuner.run = lambda tuner, *_, **__: hooks.tune(tuner)
     for module in (_jit, sys.modules["tilelang.cache"], tilelang):
         if hasattr(module, "cached"):
-            module.cached = hooks.cached
+            vars(module)["cached"] = hooks.cached
     _keep_student_lines(sink)
     TRACERS["tilelang"] = hooks.tracer
 

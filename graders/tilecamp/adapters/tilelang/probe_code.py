@@ -1,4 +1,4 @@
-"""Probes as code for a GPU: ordinary stores and atomics that fill a log, which the guard checks like any other.
+"""Probes as code for a GPU: stores and atomics that fill a log. The guard checks it like any other code.
 
 The log is rows of 64-bit words, in a zone for each kind of probe, and then the elements of the dumps.
 A row's first word is written last, so a row that a fault cut short reads as empty.
@@ -28,8 +28,8 @@ tirx = tvm.tirx
 
 WORD_BYTES = 8
 ROW_WORDS = 8 + MOST_LOOPS + probes.MOST_VALUES
-ZONE_ROWS = {"print": probes.MOST_LINES + 1, "dump": probes.MOST_DUMPS + 1, "assert": 1024}
-"""One row past a limit shows that the limit was passed."""
+ZONE_ROWS = {"print": 6 * probes.MOST_LINES, "dump": probes.MOST_DUMPS + 1, "assert": 1024}
+"""A zone whose last row is used has overflowed. Threads that share an iteration each print a row for it."""
 ROWS = sum(ZONE_ROWS.values())
 DATA_WORDS = probes.ALL_BYTES // WORD_BYTES + probes.MOST_DUMPS
 LOG_BYTES = (ROWS * ROW_WORDS + DATA_WORDS) * WORD_BYTES
@@ -37,7 +37,7 @@ CURSORS = (*ZONE_ROWS, "data")
 NO_ROOM = -1
 
 PASS_CONFIGS = {"tl.disable_warp_specialized": True, "tl.disable_data_race_check": True}
-"""A dump needs all of the block's threads, and rows are claimed in a way that the race check cannot follow."""
+"""A dump needs all of the block's threads, and the race check cannot follow how rows are claimed."""
 
 
 def _when(condition: Any, *statements: Any) -> Any:
@@ -75,7 +75,7 @@ def stored_as(dtype: str) -> str:
 
 
 class LogWriter:
-    """Writes the code for one function. `spots` is shared by a Program's functions, and numbers their probes."""
+    """Writes the code for one function. `spots` numbers the probes of all of a Program's functions."""
 
     def __init__(self, spots: list[Spot], places: Sequence[Place]) -> None:
         self._spots = spots

@@ -20,6 +20,7 @@ from tilecamp.records import Record
 tirx = tvm.tirx
 
 MOST_LOOPS = 16
+DEFAULT_THREADS = (128, 1, 1)
 PER_THREAD = ("launch_thread_idx", "get_lane", "get_warp", "shfl", "warp_", "ballot", "_sync", "atomic")
 """Parts of the names of the operations whose result can differ between the threads of a block."""
 OWN_SCOPES = ("local", "local.var")
@@ -74,7 +75,8 @@ class Window:
 
     def element(self, number: Any) -> Any:
         """Zero stands for whatever lies past the buffer's edge."""
-        rest, indices = self.offset + number, []
+        rest = self.offset + number
+        indices: list[Any] = []
         for start, extent in zip(self.starts[::-1], self.extents[::-1], strict=True):
             indices.insert(0, start + rest % extent)
             rest = rest // extent
@@ -185,7 +187,7 @@ def _written(statement: Any) -> list[Any]:
 
 
 class Probed:
-    """A function's probes. `rewritten` puts code in their place, and adds the launch's number as a parameter."""
+    """A function's probes. `rewritten` replaces them, and adds the launch's number as a parameter."""
 
     def __init__(self, function: Any) -> None:
         self._function = function
@@ -242,7 +244,7 @@ class Probed:
         depth, block = next((n, each) for n, each in enumerate(around) if _is_kernel(each))
         if block not in self._scopes:
             names = [each.var for each in around[depth - 2].seq if _operation(each) == "launch_thread_idx"]
-            sizes = [int(size) for size in block.annotations["tl.launch_threads"]]
+            sizes = [int(size) for size in block.annotations.get("tl.launch_threads", DEFAULT_THREADS)]
             thread = sum(
                 name * math.prod(sizes[:n]) for n, name in enumerate(names) if n == 0 or sizes[n] > 1
             )
@@ -301,7 +303,7 @@ class Probed:
 
 
 def _is_kernel(node: Any) -> bool:
-    return isinstance(node, tirx.SBlock) and "tl.launch_threads" in node.annotations
+    return isinstance(node, tirx.SBlock) and node.name_hint == "tilelang_root"
 
 
 def _with_buffers(block: Any, buffers: Sequence[Any]) -> Any:

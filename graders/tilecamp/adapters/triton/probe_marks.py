@@ -10,6 +10,7 @@ from typing import Any
 import triton.language as tl
 
 from tilecamp.adapters import probes
+from tilecamp.adapters.triton.generated import statements
 from tilecamp.adapters.triton.guard import STRING_CHARACTERS, dotted
 from tilecamp.adapters.triton.lanes import Host
 from tilecamp.clues import Site
@@ -74,6 +75,32 @@ def marked_print(function: Any, call: ast.Call, names: Mapping[str, Any], site: 
     marked: Any = ast.parse(f"{PRINT}({probes.MARK!r}, {tuple(pieces)!r})", mode="eval").body
     marked.args += [each if isinstance(each, ast.expr) else ast.Constant(each) for each in operands]
     return marked
+
+
+def visible_names(names: Mapping[str, Any], function: Any) -> dict[str, Any]:
+    """The globals that the function's own variables do not hide."""
+    own = inspect.unwrap(function).__code__.co_varnames
+    return {name: value for name, value in names.items() if name not in own}
+
+
+def fill_empty_bodies(tree: ast.AST) -> None:
+    for statement in statements(tree):
+        if getattr(statement, "body", None) == []:
+            vars(statement)["body"] = [ast.Pass()]
+
+
+def settle_helper(tree: ast.FunctionDef, function: Any, sites: Mapping[ast.stmt, Site | None] | None) -> None:
+    """Mark the probes of a jit function, which NineToothed copies as it is. Without `sites`, drop them."""
+    names = visible_names(function.__globals__, function)
+    for statement in statements(tree):
+        if sites is None:
+            for field in {"body", "orelse"} & vars(statement).keys():
+                vars(statement)[field] = [s for s in vars(statement)[field] if not only_probes(s, names)]
+        elif called := called_probe(statement, names):
+            vars(statement)["value"] = marked_print(
+                called, vars(statement)["value"], names, sites.get(statement)
+            )
+    fill_empty_bodies(tree)
 
 
 @contextmanager

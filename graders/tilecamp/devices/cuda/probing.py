@@ -10,7 +10,6 @@ from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 
-import numpy as np
 import torch
 
 from tilecamp.adapters.tilelang.probe_code import LOG_BYTES
@@ -46,8 +45,7 @@ class ProbedRun:
 
     def run(self, inputs: Sequence[Any], choice: int) -> tuple[Outcome, Recording, list[Array]]:
         loaded = _WithLog(self._program, self._kernels, self._log)
-        for storage, data in zip(loaded.storages, inputs, strict=False):
-            storage[: len(data)].copy_(torch.from_numpy(np.frombuffer(data, np.uint8)))
+        loaded.upload(inputs)
         site = self._program.launches[-1].site
         try:
             with _without_standard_error():

@@ -1,4 +1,4 @@
-"""The calls of `tilecamp.probes`. They only look: no race is blamed on them, and unwritten memory is shown."""
+"""The calls of `tilecamp.probes`. They only look: unwritten memory is shown, and stops nothing."""
 
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
@@ -11,7 +11,7 @@ from tilecamp.adapters.tilelang.syntax import Expression, Variable
 from tilecamp.clues import Stop
 from tilecamp.devices.probe_log import ProbeLog, failure, tile_event
 from tilecamp.devices.simulator.tile.batch import Batch
-from tilecamp.devices.simulator.tile.budget import spend
+from tilecamp.devices.simulator.tile.budget import BATCH_LANES, spend
 from tilecamp.devices.simulator.tile.expressions import certain, evaluate
 from tilecamp.devices.simulator.tile.races import RaceWatch
 from tilecamp.devices.simulator.tile.values import FIRST_TILE_AXIS, UNIT, Value, along, at, joint_shape, widen
@@ -65,17 +65,26 @@ def _dump(batch: Batch, log: ProbeLog, spot: Spot, operands: Sequence[Expression
     if not calls:
         return
     found = certain(batch, described[-1])[:, :1]
-    length = min(int(found.max()), probes.CORE_BYTES // DTYPES[spot.dtypes[0]].itemsize)
-    numbers = along(FIRST_TILE_AXIS, np.arange(max(length, 1), dtype=np.int32))
-    batch.variables[number] = Value(numbers)
-    spend(batch, length * batch.blocks.size)
-    with batch.changed(mask=batch.active(numbers < found), extents=(numbers.size,)):
-        value = evaluate(batch, element)
-    for lane, fields in calls:
-        count = min(int(fields[-1]), length)
-        taint = 0 if value.taint is None else np.count_nonzero(_row(value.taint, lane, length)[:count])
-        log.add_dump(tile_event(spot, fields, _row(value.data, lane, length)[:count].tobytes(), int(taint)))
+    counts = [
+        min(int(fields[-1]), probes.CORE_BYTES // DTYPES[spot.dtypes[0]].itemsize) for _, fields in calls
+    ]
+    contents, unwritten = [bytearray() for _ in calls], [0] * len(calls)
+    step = max(BATCH_LANES // batch.blocks.size, 1)
+    for first in range(0, max(counts), step):
+        numbers = along(FIRST_TILE_AXIS, np.arange(first, min(first + step, max(counts)), dtype=np.int32))
+        batch.variables[number] = Value(numbers)
+        spend(batch, numbers.size * len(calls))
+        with batch.changed(mask=batch.active(numbers < found), extents=(numbers.size,)):
+            value = evaluate(batch, element)
+        for call, (lane, _) in enumerate(calls):
+            taken = slice(max(counts[call] - first, 0))
+            contents[call] += _row(value.data, lane, numbers.size)[taken].tobytes()
+            if value.taint is not None:
+                unwritten[call] += int(np.count_nonzero(_row(value.taint, lane, numbers.size)[taken]))
+    for (_, fields), data, count in zip(calls, contents, unwritten, strict=True):
+        log.add_dump(tile_event(spot, fields, bytes(data), count))
 
 
 def _row(array: Array, lane: Lane, length: int) -> Array:
-    return np.broadcast_to(array[lane[0] if len(array) > 1 else 0, 0].ravel(), max(length, 1))
+    """What the first thread of the lane's block has."""
+    return np.broadcast_to(array[lane[0] if len(array) > 1 else 0, 0].ravel(), length)
