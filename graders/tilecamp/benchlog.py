@@ -32,6 +32,8 @@ class Row(Record, frozen=True, kw_only=True):
     answer: Measured | None = None
     pytorch: Measured | None = None
     """Times come only from a GPU."""
+    estimated_microseconds: Positive | None = None
+    """From the cost model, where there is no GPU. It is no measurement, and earns no mark."""
 
 
 class BenchLog(Record, frozen=True, kw_only=True):
@@ -84,8 +86,13 @@ def table(log: BenchLog) -> Table:
             middle = [
                 *("-" if count is None else f"{count:,}" for count in (row.blocks, row.bytes_moved)),
                 NOT_MEASURED,
+                "-" if row.estimated_microseconds is None else f"~{row.estimated_microseconds:.1f}",
             ]
         error = "-" if row.max_error is None else f"{row.max_error:.2e}"
         rows.append((row.case, *middle, error, f"cell_{row.result}"))
-    columns = ("time", "gbps", "torch_time", "torch_gbps", "ratio") if on_gpu else ("blocks", "bytes", "time")
+    columns = (
+        ("time", "gbps", "torch_time", "torch_gbps", "ratio")
+        if on_gpu
+        else ("blocks", "bytes", "time", "estimate")
+    )
     return Table(tuple(f"column_{name}" for name in ("case", *columns, "error", "result")), tuple(rows))

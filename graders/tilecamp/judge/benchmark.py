@@ -6,11 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from tilecamp import limits
 from tilecamp.benchlog import BenchLog, Measured, Row
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import Stop
 from tilecamp.devices.cuda.client import Cuda
+from tilecamp.devices.profiling.client import Profiler
 from tilecamp.exercises.cases import label, least_bytes, volume
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
 from tilecamp.judge.conditions import Conditions, versions
@@ -50,7 +53,9 @@ def run_benchmark(
         pool, exercise, hand_in, conditions, {"NINETOOTHED_AUTOTUNE": "1"} if autotune else {}
     ) as examiner:
         for row, trial in (
-            _timed(examiner, examiner.gpu, benchmark) if examiner.gpu else _simulated(examiner, benchmark)
+            _timed(examiner, examiner.gpu, benchmark)
+            if examiner.gpu
+            else _estimated(pool, examiner, benchmark)
         ):
             rows.append(row)
             trials += [trial] if trial else []
@@ -71,6 +76,17 @@ def run_benchmark(
 def _without_result(trial: Trial) -> Row:
     result = "skipped" if verdict_of(trial.clues) == "not_graded" else "fail"
     return Row(case=label(trial.case), result=result, max_error=trial.max_error)  # type: ignore[arg-type]
+
+
+def _estimated(pool: Pool, examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, Trial | None]]:
+    """An estimate runs only a few blocks, so rows that are too large to check get one too."""
+    captured, failed = list(examiner.capture(benchmark.rows)), False
+    with Profiler(pool, examiner.exercise.language, examiner.conditions.settings.arch) as profiler:
+        for (row, trial), each in zip(_simulated(examiner, benchmark), captured, strict=True):
+            # A kernel that is wrong has no speed worth knowing.
+            failed = failed or row.result == "fail"
+            estimate = None if failed or each.program is None else profiler.estimate(each.program)
+            yield replace(row, estimated_microseconds=estimate and round(estimate, 1)), trial
 
 
 def _simulated(examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, Trial | None]]:

@@ -1,15 +1,28 @@
 """A benchmark log as a picture. Labels are in English, which every font can show."""
 
 from pathlib import Path
+from typing import Any
 
 from matplotlib.figure import Figure
 
 from tilecamp.benchlog import BenchLog
 
+SIMULATED: tuple[tuple[str, str, dict[str, Any]], ...] = (
+    ("blocks", "blocks", {"color": "#1f6fb2"}),
+    ("bytes_moved", "bytes moved", {"color": "#1f6fb2"}),
+    (
+        "estimated_microseconds",
+        "H100 estimate (µs)",
+        {"color": "white", "edgecolor": "#b9770e", "hatch": "///"},
+    ),
+)
+
 
 def save_plot(log: BenchLog, path: Path) -> None:
-    rows = [row for row in log.rows if row.result == "pass"]
-    figure = Figure(figsize=(9, 1.8 + 0.38 * len(rows)), layout="constrained")
+    rows = [row for row in log.rows if row.result == "pass" or row.estimated_microseconds]
+    figure = Figure(
+        figsize=(9 if log.device.kind == "cuda" else 11, 1.8 + 0.38 * len(rows)), layout="constrained"
+    )
     places = list(range(len(rows)))
     if log.device.kind == "cuda":
         first = figure.subplots()
@@ -29,16 +42,13 @@ def save_plot(log: BenchLog, path: Path) -> None:
         first.legend(loc="upper right")
         figure.suptitle(f"{log.exercise} on {log.device.name}")
     else:
-        first, second = figure.subplots(1, 2, sharey=True)
-        for axes, name in ((first, "blocks"), (second, "bytes_moved")):
-            counts = [getattr(row, name) for row in rows]
-            axes.bar_label(
-                axes.barh(places, counts, color="#1f6fb2", log=True),
-                [f"{n:,}" for n in counts],
-                padding=2,
-                fontsize=8,
-            )
-            axes.set(xlabel=name.replace("_", " "), xlim=(0.5, 30 * max(counts, default=1)))
+        panels = figure.subplots(1, len(SIMULATED), sharey=True)
+        first = panels[0]
+        for axes, (name, title, style) in zip(panels, SIMULATED, strict=True):
+            known = {at: value for at, row in enumerate(rows) if (value := getattr(row, name))}
+            bars = axes.barh(list(known), list(known.values()), log=True, **style)
+            axes.bar_label(bars, [f"{value:,}" for value in known.values()], padding=2, fontsize=8)
+            axes.set(xlabel=title, xlim=(0.5, max(known.values(), default=1) ** 1.5 * 4))
         figure.suptitle(f"{log.exercise} on the simulator: time not measured")
     first.set_yticks(places, [row.case for row in rows])
     first.invert_yaxis()

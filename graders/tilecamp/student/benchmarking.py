@@ -58,7 +58,7 @@ def benchmark(exercise: str, folder: str | os.PathLike[str] = ".", *, device: st
     if "pass" in results:
         print(aligned(table_cells(table(log), language)))
         if conditions.card is None:
-            print(say("simulator_no_times", language))
+            print(say("simulator_no_times", language), say("benchmark_estimate_note", language), sep="\n")
         log_path = path / spec.benchmark.log_name
         plot_path = (path / spec.benchmark.script).with_suffix(".png")
         try:

@@ -19,6 +19,7 @@ from tilecamp.dtypes import Array
 tvm = tilelang.tvm
 
 MARK = "tilecamp.store"
+NEST_MARK = "tilecamp.nest"
 FIRST_WITH_TMA = 90
 OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "Add": operator.add,
@@ -114,6 +115,9 @@ class Layouts:
     def of_loop(self, loop: Parallel) -> Placement | None:
         if loop not in self._known and self._inferred is not None:
             counters = {self._origins[axis] for axis in loop.axes}
+            for mark in _nodes(self._inferred, tvm.tirx.AttrStmt):
+                if mark.attr_key == NEST_MARK and self._nests[int(mark.value)] in counters:
+                    counters |= {node.loop_var for node in _nodes(mark, tvm.tirx.For)}
             for node in _nodes(self._inferred, tvm.tirx.For):
                 notes = node.annotations
                 if node.loop_var in counters and "parallel_loop_layout" in notes:
@@ -123,12 +127,21 @@ class Layouts:
         return self._known.setdefault(loop, None)
 
     def of_fragment(self, memory: Memory) -> Placement | None:
-        if memory not in self._known and self._inferred is not None:
-            for block in _nodes(self._inferred, tvm.tirx.SBlock):
-                for buffer, layout in block.annotations.get("layout_map", {}).items():
-                    if getattr(buffer, "data", buffer).same_as(self._origins[memory]):
-                        self._known[memory] = _placement(layout)
+        if memory not in self._known and (layout := self._layout(memory)) is not None:
+            self._known[memory] = _placement(layout)
         return self._known.setdefault(memory, None)
+
+    def is_rearranged(self, memory: Memory) -> bool:
+        """Whether a shared buffer is swizzled, for a matrix product or at the kernel's own request."""
+        return self._layout(memory) is not None
+
+    def _layout(self, memory: Memory) -> Any:
+        found = None
+        for block in [] if self._inferred is None else _nodes(self._inferred, tvm.tirx.SBlock):
+            for buffer, layout in block.annotations.get("layout_map", {}).items():
+                if getattr(buffer, "data", buffer).same_as(self._origins[memory]):
+                    found = layout
+        return found
 
     def threads_of_store(
         self, store: Store, threads: Array, variables: Mapping[Variable, Array]
@@ -171,14 +184,33 @@ class Layouts:
     def _stores(self) -> list[Store]:
         return [each for each in self._origins if isinstance(each, Store)]
 
+    @cached_property
+    def _nests(self) -> list[Any]:
+        """The first counter of each T.Parallel of several axes, which the compiler may fuse and rename."""
+
+        def is_parallel(node: Any) -> bool:
+            return isinstance(node, tvm.tirx.For) and node.kind == tvm.tirx.ForKind.PARALLEL
+
+        loops = _nodes(self._function.body, tvm.tirx.For)
+        outer = [loop for loop in loops if is_parallel(loop) and is_parallel(loop.body)]
+        inner = {loop.body.loop_var for loop in outer}
+        return [loop.loop_var for loop in outer if loop.loop_var not in inner]
+
     def _marked(self) -> Any:
-        """The function, with a numbered mark around each store of `_stores` that survives lowering."""
+        """The function, with a numbered mark that survives lowering around each of `_stores` and `_nests`."""
         numbers = {self._origins[store]: number for number, store in enumerate(self._stores)}
 
         def mark(node: Any) -> Any:
             return tvm.tirx.AttrStmt(0, MARK, numbers[node], node) if node in numbers else None
 
+        nests = {counter: number for number, counter in enumerate(self._nests)}
+
+        def mark_nest(node: Any) -> Any:
+            number = nests.get(node.loop_var)
+            return None if number is None else tvm.tirx.AttrStmt(0, NEST_MARK, number, node)
+
         body = tvm.tirx.stmt_functor.ir_transform(self._function.body, mark, None, ["tirx.BufferStore"])
+        body = tvm.tirx.stmt_functor.ir_transform(body, None, mark_nest, ["tirx.For"])
         return self._function.with_body(body)
 
     def _apply(self, module: Any, *passes: Callable[[], Any]) -> Any:

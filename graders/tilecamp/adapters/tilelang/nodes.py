@@ -320,7 +320,8 @@ class _Translator:
         start, extent = self.expressions((node.min, node.extent))
         has_stages = "num_stages" in node.annotations
         body = self.tile_loop_body(node) if has_stages else self.statement(node.body)
-        return (syntax.Loop(self.site, variable, start, extent, step, body, has_stages),)
+        stages = int(node.annotations["num_stages"]) if has_stages else 0
+        return (syntax.Loop(self.site, variable, start, extent, step, body, has_stages, stages),)
 
     def tile_loop_body(self, loop: Any) -> Body:
         self.tile_loops += 1

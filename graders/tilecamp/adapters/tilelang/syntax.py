@@ -165,6 +165,7 @@ class Loop(Statement):
     step: Expression
     body: Body
     has_stages: bool
+    stages: int = 0
 
 
 @dataclass(eq=False)

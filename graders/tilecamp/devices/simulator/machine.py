@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from tilecamp.clues import Clue, Site
 from tilecamp.devices.outcome import LaunchShape, Padding
+from tilecamp.devices.profiling.meter import Meter
 from tilecamp.devices.simulator.memory import Storage
 
 
@@ -18,6 +19,8 @@ class Machine:
         self.printed = 0
         """Lines that kernels have printed."""
         self.padded: dict[Site, None] = {}
+        self.meter: Meter | None = None
+        """Set only while profiling."""
         self._padding = padding
         self._clues: dict[tuple[str, Site | None], Clue] = {}
 

@@ -59,9 +59,13 @@ def _run(program: Program, machine: Machine, choice: int) -> None:
                 machine.bytes_moved += source.size * DTYPES[source.dtype].itemsize
                 _write(machine, step, _values(machine, source), marks)
             case Launch():
-                candidate = step.pick(choice)
-                kernel = program.kernels[candidate.kernel]
-                backend(kernel).simulate(kernel, candidate, machine, step.site)
+                launch_on(machine, program, step, choice)
+
+
+def launch_on(machine: Machine, program: Program, launch: Launch, choice: int = 0) -> None:
+    candidate = launch.pick(choice)
+    kernel = program.kernels[candidate.kernel]
+    backend(kernel).simulate(kernel, candidate, machine, launch.site)
 
 
 def _values(machine: Machine, view: View) -> Array:

@@ -21,6 +21,7 @@ from tilecamp.dtypes import Array
 from tilecamp.program import View
 
 if TYPE_CHECKING:
+    from tilecamp.devices.profiling.tile_meter import TileMeter
     from tilecamp.devices.simulator.tile.fragments import Holdings
     from tilecamp.devices.simulator.tile.memories import Bank
     from tilecamp.devices.simulator.tile.trouble import Origin
@@ -56,6 +57,7 @@ class Run:
     machine: Machine
     options: Options
     layouts: Layouts
+    name: str = ""
     views: dict[Memory, View] = field(default_factory=dict)
     geometries: dict[Buffer, Geometry] = field(default_factory=dict)
     constants: dict[Constant, Value] = field(default_factory=dict)
@@ -72,7 +74,8 @@ class Batch:
         self.run = run
         self.machine = run.machine
         self.traffic = traffic
-        self.blocks = along(values.BLOCK_AXIS, np.arange(numbers.start, numbers.stop, dtype=np.int32))
+        self.blocks = along(values.BLOCK_AXIS, np.arange(numbers.start, numbers.stop, numbers.step, np.int32))
+        self.meter: TileMeter | None = None
         self.thread_shape = threads
         self.threads = along(values.THREAD_AXIS, np.arange(math.prod(threads), dtype=np.int32))
         self.variables: dict[Variable, Value] = {}

@@ -74,7 +74,10 @@ def _variable(batch: Batch, variable: Variable) -> Value:
 
 
 def _call(batch: Batch, call: Call) -> Value:
-    return OPERATIONS[call.operation](batch, call, *call.arguments) or NOTHING
+    value = OPERATIONS[call.operation](batch, call, *call.arguments) or NOTHING
+    if batch.meter:
+        batch.meter.call(batch, call)
+    return value
 
 
 def _load(batch: Batch, node: Load) -> Value:
@@ -139,6 +142,8 @@ class Address:
             value = Value(uniform(0, self.buffer.dtype))
         else:
             value = self.bank.load(self.buffer, self.offsets, self.mask)
+            if self.batch.meter:
+                self.batch.meter.reach(self, "load")
         if self.inside is not None and self.batch.active(~self.inside).any():
             value = choose(self.inside, value, self._padding(to_shared))
         return value if self.taint is None else Value(value.data, merge(value.taint, self.taint))
@@ -147,11 +152,15 @@ class Address:
         self.batch.require_written(self.taint, None)
         if self.mask is None or self.mask.any():
             self.bank.store(self.buffer, self.offsets, self._converted(value), self.mask)
+            if self.batch.meter:
+                self.batch.meter.reach(self, "store", value.data)
 
     def atomic(self, value: Value, combine: str) -> Value:
         self.batch.require_written(self.taint, None)
         if self.mask is not None and not self.mask.any():
             return Value(uniform(0, self.buffer.dtype))
+        if self.batch.meter:
+            self.batch.meter.reach(self, "atomic")
         return self.bank.atomic(self.buffer, self.offsets, self._converted(value), self.mask, combine)
 
     def _converted(self, value: Value) -> Value:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -22,6 +23,7 @@ from tilecamp.adapters.tilelang.syntax import (
 )
 from tilecamp.clues import Site, Stop, clue
 from tilecamp.devices.outcome import LaunchShape
+from tilecamp.devices.profiling.tile_meter import TileMeter
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.memory import Storage
 
@@ -55,7 +57,10 @@ def run(
     configs = dict(pass_configs or {})
     tree = translate(function, site)
     _require_known_operations(tree)
-    shared = Run(machine, read_options(configs, site), Layouts(function, tree.origins, machine.arch, configs))
+    layouts = Layouts(function, tree.origins, machine.arch, configs)
+    shared = Run(
+        machine, read_options(configs, site), layouts, str(function.attrs.get("global_symbol", "main"))
+    )
     host = Batch(shared, Traffic(machine, (1,)), range(1), (1,))
     host.site = site
 
@@ -178,15 +183,20 @@ def launch(host: Batch, kernel: Kernel) -> None:
         )
     for memory in (kernel.reads | kernel.writes).difference(kernel.memories, host.run.views):
         raise _mismatch(host, memory.name, memory.buffers[0].dtype, None)
-    count = math.prod(grid)
+    numbers = machine.meter.blocks_to_run(math.prod(grid)) if machine.meter else range(math.prod(grid))
+    count = len(numbers)
     size = min(count, budget.blocks_per_batch(kernel, _on_chip_elements(host, kernel), known))
     if machine.work + count // size * budget.least_work(kernel.body, size, known) > budget.WORK_LIMIT:
         raise budget.too_much_work(kernel.site)
     traffic = Traffic(machine, grid)
+    meter = TileMeter(host, kernel, grid) if machine.meter else None
     for first in range(0, count, size):
-        _run_blocks(
-            host, kernel, Batch(host.run, traffic, range(first, min(first + size, count)), kernel.threads)
-        )
+        batch = Batch(host.run, traffic, numbers[first : first + size], kernel.threads)
+        batch.meter = meter
+        with meter.batch(batch.blocks.size) if meter else nullcontext():
+            _run_blocks(host, kernel, batch)
+    if machine.meter and meter:
+        machine.meter.launches.append(meter.finish())
     machine.launches.append(LaunchShape(grid, kernel.site, traffic.largest_tile()))
 
 

@@ -48,6 +48,8 @@ def execute(batch: Batch, body: Body) -> None:
     for statement in body:
         batch.site = statement.site
         charge(batch, statement)
+        if batch.meter:
+            batch.meter.statement(batch, statement)
         STATEMENTS[type(statement)](batch, statement)
         _end_statement(batch)
         if batch.skipping is not None:

@@ -13,6 +13,7 @@ from tilecamp.adapters.triton.guard import Checked
 from tilecamp.adapters.triton.lanes import Lanes, Taint, Unsupported, either, per_block
 from tilecamp.adapters.triton.numerics import is_finite, is_floating, signed
 from tilecamp.clues import Clue, Site, Stop, clue
+from tilecamp.devices.profiling.triton_meter import TritonMeter
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.traffic import GlobalTensor, Traffic
 from tilecamp.dtypes import Array
@@ -73,6 +74,7 @@ class Batch:
         self.operations = 0
         self.largest_tile = 1
         self.largest_store = 0
+        self.meter: TritonMeter | None = None
         self._checked = checked
         self._machine = machine
         self._launch_site = site
@@ -138,7 +140,7 @@ class Batch:
     # Memory
 
     def load(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None) -> Lanes:
-        access = self._access(pointers, mask, "nt_read_out_of_range")
+        access = self._access(pointers, mask, "load")
         values, unwritten = access.tensor.load(access.offsets, access.blocks, self.site)
         values = values.view(np.int8) if values.dtype == bool else signed(values)
         self._note_tiling(self._loaded, access)
@@ -155,7 +157,7 @@ class Batch:
         return Lanes(access.place(values, filler), pointers.shape, None, taint)
 
     def store(self, pointers: Lanes, values: Lanes, mask: Lanes | None) -> None:
-        access = self._access(pointers, mask, "nt_write_out_of_range")
+        access = self._access(pointers, mask, "store")
         self._note_tiling(self._stored, access)
         if access.offsets.size:
             access.tensor.store(access.offsets, self._outgoing(access, values), access.blocks, self.site)
@@ -166,7 +168,7 @@ class Batch:
 
     def atomic(self, operation: str, pointers: Lanes, values: Lanes, mask: Lanes | None) -> Lanes:
         """The old values depend on the order of blocks, so a kernel that uses them is not graded."""
-        access = self._access(pointers, mask, "nt_write_out_of_range")
+        access = self._access(pointers, mask, "atomic")
         if access.offsets.size:
             unwritten = access.tensor.marks[access.offsets] == 0
             if unwritten.any():
@@ -194,7 +196,7 @@ class Batch:
             raise Stop(taint.reason)
         self._machine.notice(taint.reason)
 
-    def _access(self, pointers: Lanes, mask: Lanes | None, key: str) -> Access:
+    def _access(self, pointers: Lanes, mask: Lanes | None, how: str) -> Access:
         if pointers.tensor is None:
             raise Unsupported("a pointer that does not come from a tensor")
         rank = len(pointers.shape)
@@ -219,7 +221,10 @@ class Batch:
         if access.offsets.size and (access.offsets.min() < 0 or access.offsets.max() >= size):
             first = int(((access.offsets < 0) | (access.offsets >= size)).argmax())
             extent = list(access.tensor.view.shape)
+            key = "nt_read_out_of_range" if how == "load" else "nt_write_out_of_range"
             raise Stop(clue(key, self.site, shape=extent, **self._where(access, first)))
+        if self.meter:
+            self.meter.reach(how, pointers, live)
         return access
 
     def _where(self, access: Access, index: int) -> dict[str, str]:

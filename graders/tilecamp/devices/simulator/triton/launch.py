@@ -2,17 +2,19 @@
 
 import ast
 import math
+from contextlib import nullcontext
 
 import numpy as np
 
 from tilecamp.adapters.gpus import MAX_GRID
-from tilecamp.adapters.triton import compiler
+from tilecamp.adapters.triton import compiler, metering
 from tilecamp.adapters.triton.guard import Checked
 from tilecamp.adapters.triton.lanes import AddressCast, Unsupported
 from tilecamp.adapters.triton.signature import Parameter, bind
 from tilecamp.adapters.triton.walker import Walker
 from tilecamp.clues import Clue, Site, Stop, clue
 from tilecamp.devices.outcome import LaunchShape
+from tilecamp.devices.profiling.triton_meter import TritonMeter
 from tilecamp.devices.simulator.machine import Machine
 from tilecamp.devices.simulator.triton.batch import OPERATION_WORK, Batch
 from tilecamp.program import Candidate, View
@@ -28,8 +30,12 @@ def simulate(checked: Checked, candidate: Candidate, machine: Machine, site: Sit
     if refusal := grid_refusal(candidate.grid, site):
         raise Stop(refusal)
     batch = Batch(checked, machine, candidate.grid, site)
+    numbers = range(math.prod(candidate.grid))
+    if machine.meter:
+        numbers = machine.meter.blocks_to_run(len(numbers))
+        batch.meter = TritonMeter(checked.kernel.name, batch, candidate)
     try:
-        _run_blocks(checked, parameters, batch)
+        _run_blocks(checked, parameters, batch, numbers)
     except (Stop, MemoryError):
         raise
     except AddressCast:
@@ -39,6 +45,8 @@ def simulate(checked: Checked, candidate: Candidate, machine: Machine, site: Sit
         compiler.check_types(checked, parameters, machine.arch, site)
         what = error if isinstance(error, Unsupported) else "this statement"
         raise Stop(clue("nt_unsupported", batch.site, what=what, detail=repr(error))) from None
+    if machine.meter and batch.meter:
+        machine.meter.launches.append(batch.meter.finish())
     machine.launches.append(LaunchShape(candidate.grid, site, batch.largest_store))
     for note in (stores_nothing(checked, site), batch.tiles_differ()):
         if note:
@@ -52,7 +60,7 @@ def grid_refusal(grid: tuple[int, ...], site: Site | None) -> Clue | None:
     return None
 
 
-def _run_blocks(checked: Checked, parameters: list[Parameter], batch: Batch) -> None:
+def _run_blocks(checked: Checked, parameters: list[Parameter], batch: Batch, numbers: range) -> None:
     """The first block runs alone. It shows how large the tiles are, and what the rest will cost."""
     names = checked.kernel.tensor_names
     tensors = {
@@ -61,12 +69,16 @@ def _run_blocks(checked: Checked, parameters: list[Parameter], batch: Batch) -> 
         if isinstance(each.value, View)
     }
     walker = Walker(checked, batch)
-    total = math.prod(batch.grid)
+    if batch.meter:
+        metering.watch(walker, batch.meter)
+    total = len(numbers)
     done, size = 0, 1
     while done < total:
         before = batch.work
-        batch.blocks = np.arange(done, min(done + size, total), dtype=np.int64)
-        walker.run(parameters, tensors)
+        chosen = numbers[done : done + size]
+        batch.blocks = np.arange(chosen.start, chosen.stop, chosen.step, np.int64)
+        with batch.meter.batch(len(chosen)) if batch.meter else nullcontext():
+            walker.run(parameters, tensors)
         size = min(max(1, BATCH_ELEMENTS // batch.largest_tile), BATCH_BLOCKS)
         if done == 0:
             fixed = batch.operations * OPERATION_WORK

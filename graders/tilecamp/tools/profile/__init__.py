@@ -1,0 +1,1 @@
+"""The profiler: exact counts from the simulator, and cycles estimated from them."""

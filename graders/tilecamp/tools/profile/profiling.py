@@ -1,0 +1,139 @@
+"""Profile an exercise's answer, a case file or a program."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from tilecamp import limits
+from tilecamp.capture.hand_in import HandIn
+from tilecamp.clues import printable
+from tilecamp.devices.profiling.client import Profiler
+from tilecamp.devices.profiling.counts import Counted, LaunchCounts
+from tilecamp.messages import catalogue, preferred_language, say
+from tilecamp.report import Finding
+from tilecamp.show.text import findings_text
+from tilecamp.tools.common import ToolError, shared_pool
+from tilecamp.tools.profile import page
+from tilecamp.tools.profile.analysis import LaunchProfile
+from tilecamp.tools.profile.application import Application
+from tilecamp.tools.profile.folder import PAGE, write_folder
+from tilecamp.tools.profile.words import launch_text
+from tilecamp.tools.subject import KernelFailed, load_subject
+
+MOST_LAUNCHES = 100
+MOST_BLOCKS = 1 << 24
+TOO_LARGE = (
+    "simulated_memory_limit",
+    "simulator_memory",
+    "simulator_time",
+    "tile_work_limit",
+    "nt_work_limit",
+)
+
+
+@dataclass(frozen=True, repr=False)
+class Profile:
+    name: str
+    launches: tuple[LaunchProfile, ...]
+    notes: tuple[str, ...] = ()
+    findings: tuple[Finding, ...] = ()
+    """The faults that the simulator saw on the way, such as a race. Results are not compared."""
+    folder: Path | None = None
+
+    def __repr__(self) -> str:
+        language = preferred_language()
+        parts = ["\n".join(self.notes), findings_text(self.findings, self.name, language)]
+        parts += [launch_text(launch, language) for launch in self.launches]
+        if self.folder:
+            parts.append(say("profile_saved", language, folder=self.folder, page=PAGE))
+        return "\n\n".join(filter(None, parts))
+
+    def _repr_html_(self) -> str:
+        language = preferred_language()
+        faults = [findings_text([found], self.name, language) for found in self.findings]
+        return page.fragment(self.launches, [*self.notes, *faults], language)
+
+    def save(self, output: str | os.PathLike[str] = ".") -> "Profile":
+        """Write a new OPPROF folder in `output`."""
+        whole = page.document(self.name, self._repr_html_(), preferred_language())
+        return replace(self, folder=write_folder(Path(output), self.launches, whole))
+
+
+def _choose(
+    launches: Sequence[LaunchCounts], hand_in: HandIn, kernel_name: str | None, count: int
+) -> tuple[tuple[LaunchProfile, ...], list[str]]:
+    """The launches asked for, and a note about any others."""
+    seen: Counter[str] = Counter()
+    matching = []
+    for launch in launches:
+        if launch.name == launches[0].name if kernel_name is None else launch.name.startswith(kernel_name):
+            matching.append((launch, seen[launch.name]))
+        seen[launch.name] += 1
+    names = ", ".join(f"{printable(name, 80)} ×{times}" for name, times in seen.items())
+    if not matching:
+        raise ToolError("profile_no_such_kernel", name=kernel_name, names=names)
+    chosen = matching[:count]
+    if any(launch.blocks > MOST_BLOCKS for launch, _ in chosen):
+        raise ToolError("profile_too_many_blocks", limit=f"{MOST_BLOCKS:,}")
+    notes = []
+    if len(chosen) != len(launches) or len(chosen) != count:
+        notes.append(say("profile_chosen", preferred_language(), count=len(chosen), names=names))
+    return tuple(LaunchProfile(launch, hand_in, index) for launch, index in chosen), notes
+
+
+def profile(
+    target: str | os.PathLike[str],
+    *arguments: str,
+    folder: str | os.PathLike[str] = ".",
+    case: str | None = None,
+    kernel_name: str | None = None,
+    launch_count: int = 1,
+    sample: bool = False,
+    output: str | os.PathLike[str] | None = None,
+) -> Profile:
+    """Count what a kernel does on the simulator, and estimate from that where an H100 spends its time.
+
+    `target` is an exercise's id, whose answer is in `folder`; a JSON case file; or a Python program, which
+    gets the `arguments`. `kernel_name` is a prefix. With `sample`, only a few blocks run, which suits any
+    size. With `output`, an OPPROF folder is written there.
+    Raises KernelFailed if the kernel cannot run, and ValueError for a request that makes no sense.
+    """
+    if not 1 <= launch_count <= MOST_LAUNCHES:
+        raise ToolError("profile_launch_count", given=launch_count, limit=MOST_LAUNCHES)
+    if output is not None and Path(output).exists() and not Path(output).is_dir():
+        raise ToolError("not_a_folder", folder=output)
+    language = preferred_language()
+    counted: Counted
+    if Path(target).suffix.lower() == ".py":
+        if case is not None or sample:
+            raise ToolError("profile_not_for_programs")
+        application = Application(Path(target), arguments)
+        name, hand_in, worded = application.name, application.hand_in, application.findings
+        counted = application.count(shared_pool(), kernel_name, launch_count)
+        notes = [say("profile_printed", language, text=application.printed)] if application.printed else []
+    else:
+        if arguments:
+            raise ToolError("profile_stray_arguments", words=" ".join(arguments))
+        subject = load_subject(target, folder, case)
+        name, hand_in, worded = subject.name, subject.hand_in, subject.findings
+        program, notes = subject.capture(shared_pool()), [f"{subject.name}  {subject.label}"]
+        if program.choices > 1:
+            first = next(each.candidates[0] for each in program.launches if len(each.candidates) > 1)
+            notes.append(say("profile_first_candidate", language, label=printable(first.label, 200)))
+        with Profiler(shared_pool(), subject.language, subject.arch) as profiler:
+            too_large = not sample and sum(program.storage_bytes) > limits.SIMULATED_BYTES
+            if too_large:
+                raise ToolError("profile_too_large")
+            counted = profiler.sample(program) if sample else profiler.count(program, subject.inputs)
+        if not sample and any(seen.key in TOO_LARGE for seen in counted.clues):
+            raise ToolError("profile_too_large")
+    findings = worded(seen for seen in counted.clues if catalogue()[seen.key].severity != "note")
+    if not counted.finished:
+        raise KernelFailed(name, findings)
+    if not counted.launches:
+        raise ToolError("profile_no_launch", name=name)
+    launches, about_others = _choose(counted.launches, hand_in, kernel_name, launch_count)
+    result = Profile(name, launches, (*notes, *about_others), tuple(findings))
+    return result if output is None else result.save(output)

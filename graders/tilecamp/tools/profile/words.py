@@ -1,0 +1,103 @@
+"""A profile in words and figures, for the terminal and for the page."""
+
+import math
+
+from tilecamp.clues import printable
+from tilecamp.messages import Language, say
+from tilecamp.show.text import aligned
+from tilecamp.tools.profile.analysis import LaunchProfile, Row
+
+HOT_SPOTS = 5
+POOR_COALESCING = 0.6
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.0%}"
+
+
+def number(count: float) -> str:
+    return f"{count:,.0f}" if count else "-"
+
+
+def heading(launch: LaunchProfile, language: Language) -> str:
+    counts = launch.counts
+    grid = "×".join(map(str, counts.grid))
+    name = printable(counts.name, 80)
+    return say("profile_heading", language, name=name, index=launch.index, grid=grid, threads=counts.threads)
+
+
+def counted(launch: LaunchProfile, language: Language) -> tuple[str, list[tuple[str, str]]]:
+    """A caption, and figures under their names."""
+    total = launch.total
+    figures = {
+        "bytes": f"{total.tally.bytes:,}",
+        "flops": f"{total.tally.flops:,}",
+        "requests": f"{total.tally.requests:,}",
+        "coalescing": percent(total.coalescing),
+        "conflicts": f"{total.tally.conflicts:,}",
+        "shared": f"{launch.counts.shared_bytes:,}",
+    }
+    caption = say(
+        "profile_exact" if launch.is_exact else "profile_scaled", language, count=launch.counted_blocks
+    )
+    return caption, [(say(f"profile_{key}", language), text) for key, text in figures.items()]
+
+
+def estimated(launch: LaunchProfile, language: Language) -> tuple[str, list[tuple[str, str]]]:
+    estimate = launch.estimate
+    figures = {
+        "time": f"{estimate.microseconds:.1f} µs",
+        "cycles": f"{estimate.cycles:,.0f}",
+        "occupancy": percent(estimate.occupancy.share),
+        "intensity": "-" if launch.intensity is None else f"{launch.intensity:.3g}",
+        "bound": say(f"profile_unit_{estimate.bound}", language),
+    }
+    caption = say("profile_estimated", language, gpu=launch.chip.name)
+    return caption, [(say(f"profile_{key}", language), text) for key, text in figures.items()]
+
+
+def advice(launch: LaunchProfile, language: Language) -> list[str]:
+    estimate, chip, room = launch.estimate, launch.chip, launch.estimate.occupancy
+    limit = say(f"profile_limit_{room.limit}", language, registers=room.registers)
+    said = [
+        say(f"profile_why_{estimate.bound}", language),
+        say("profile_room", language, blocks=room.blocks, limit=limit),
+    ]
+    if launch.counts.blocks < chip.cores:
+        said.append(say("profile_few_blocks", language, blocks=launch.counts.blocks, cores=chip.cores))
+    if launch.microseconds(estimate.cycles) < chip.launch_microseconds:
+        said.append(say("profile_small", language, time=f"{chip.launch_microseconds:.0f}"))
+    worst = min(launch.operations, key=lambda row: row.coalescing or math.inf)
+    if worst.coalescing and worst.coalescing < POOR_COALESCING:
+        tensor, times = printable(worst.operations[0].tensor, 80), f"{1 / worst.coalescing:.1f}"
+        said.append(say("profile_scattered", language, place=place(worst), tensor=tensor, times=times))
+    crowded = max(launch.operations, key=lambda row: row.tally.conflicts)
+    if crowded.tally.conflicts > crowded.tally.bytes / chip.shared_rate:
+        tensor = printable(crowded.operations[0].tensor, 80)
+        said.append(say("profile_crowded", language, place=place(crowded), tensor=tensor))
+    return said
+
+
+def place(row: Row) -> str:
+    return f"{printable(row.site.file, 80)}:{row.site.line}" if row.site else "-"
+
+
+def line_cells(launch: LaunchProfile, row: Row) -> list[str]:
+    share = percent(row.cycles / launch.total.cycles)
+    return [share, number(row.tally.bytes), number(row.tally.flops), percent(row.coalescing)]
+
+
+def line_headings(language: Language) -> list[str]:
+    return [say(f"profile_{key}", language) for key in ("share", "bytes", "flops", "coalescing")]
+
+
+def launch_text(launch: LaunchProfile, language: Language) -> str:
+    parts = [heading(launch, language)]
+    for caption, figures in (counted(launch, language), estimated(launch, language)):
+        parts.append(f"{caption}\n{aligned([(f'  {name}', text) for name, text in figures])}")
+    rows = [
+        [f"{place(row)}  {printable(launch.hand_in.line(row.site), 48)}", *line_cells(launch, row)]
+        for row in launch.hot_spots[:HOT_SPOTS]
+    ]
+    parts.append(aligned([[say("profile_hot_spots", language), *line_headings(language)], *rows]))
+    return "\n\n".join([*parts, "\n".join(advice(launch, language))])
