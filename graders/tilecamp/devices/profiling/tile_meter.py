@@ -176,7 +176,7 @@ class TileMeter(LaunchMeter):
         key = (self._loop or self._statement, batch.extents, itemsize)
         if key not in self._schedules:
             placement = self._placement(batch)
-            schedule = placement and _as_schedule(placement, count, self.threads)
+            schedule = None if placement is None else _as_schedule(placement, count, self.threads)
             if schedule is None:
                 width = widest_run((1, *batch.extents)[-1], count, self.threads, itemsize)
                 schedule = in_rotation(count, self.threads, width)

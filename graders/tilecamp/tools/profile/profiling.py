@@ -132,8 +132,9 @@ def profile(
     findings = worded(seen for seen in counted.clues if catalogue()[seen.key].severity != "note")
     if not counted.finished:
         raise KernelFailed(name, findings)
-    if not counted.launches:
+    with_blocks = [launch for launch in counted.launches if launch.runs]
+    if not with_blocks:
         raise ToolError("profile_no_launch", name=name)
-    launches, about_others = _choose(counted.launches, hand_in, kernel_name, launch_count)
+    launches, about_others = _choose(with_blocks, hand_in, kernel_name, launch_count)
     result = Profile(name, launches, (*notes, *about_others), tuple(findings))
     return result if output is None else result.save(output)

@@ -74,7 +74,9 @@ class Batch:
         self.run = run
         self.machine = run.machine
         self.traffic = traffic
-        self.blocks = along(values.BLOCK_AXIS, np.arange(numbers.start, numbers.stop, numbers.step, np.int32))
+        self.blocks = along(
+            values.BLOCK_AXIS, np.arange(numbers.start, numbers.stop, numbers.step, dtype=np.int32)
+        )
         self.meter: TileMeter | None = None
         self.thread_shape = threads
         self.threads = along(values.THREAD_AXIS, np.arange(math.prod(threads), dtype=np.int32))

@@ -76,7 +76,7 @@ def _run_blocks(checked: Checked, parameters: list[Parameter], batch: Batch, num
     while done < total:
         before = batch.work
         chosen = numbers[done : done + size]
-        batch.blocks = np.arange(chosen.start, chosen.stop, chosen.step, np.int64)
+        batch.blocks = np.arange(chosen.start, chosen.stop, chosen.step, dtype=np.int64)
         with batch.meter.batch(len(chosen)) if batch.meter else nullcontext():
             walker.run(parameters, tensors)
         size = min(max(1, BATCH_ELEMENTS // batch.largest_tile), BATCH_BLOCKS)
