@@ -10,6 +10,9 @@ from PIL import Image
 
 from tilecamp.cli import main
 from tilecamp.tools.determinism import chart
+from tilecamp.tools.determinism.cases import Notes, expand, real_rows
+from tilecamp.tools.determinism.sheets import read_rows
+from tilecamp.tools.determinism.subjects import subject_of
 from tilecamp.tools.determinism.tool import determinism
 
 TIME = "Actual_backward_kernel_time"
@@ -74,6 +77,7 @@ def test_the_command_gives_the_degradation_and_its_verdict(capsys):
         (f"name\tis_deterministic\t{TIME}\nwide\tTRUE\t114.61\nwide\t0\t100\n", "utf-16"),
         (f"name, {TIME} (ms)\nwide_det, 0.11461\nwide_nondet, 100 µs\n", "utf-8"),
         (f'name,{TIME}\nwide_det,"1,146.1"\nwide_nondet,"1,000"\n', "utf-8"),
+        (f"```\nname,op,{TIME}\nwide_det,Emb,114.61\nwide_nondet,emb,100\nTotal,,214.61\n```\n", "utf-8"),
         (f"name;{TIME}\nwide_det;1.146,1\nwide_nondet;1.000\n", "utf-8"),
     ],
 )
@@ -145,10 +149,11 @@ def test_sheets_of_cases_become_one_with_two_rows_for_each_real_case():
         ("c_det", "rope", True, True, None, None),
         ("c_nondet", "rope", False, True, None, None),
     ]
-    assert {note.name for note in report.findings.left_out} == {"b", "泛化_1", "TilingKey7", "a"}
+    assert {note.name for note in report.findings.left_out} == {"", "b", "泛化_1", "TilingKey7", "a"}
+    assert report.findings.left_out[0].place == "cases.xlsx[notes]"
     assert table(determinism(report.workbook, run=False, output="again"), "cases") == table(report, "cases")
     assert main(["determinism", "cases.xlsx", "--no-run", "--synthetic", "c，泛化"]) == 0
-    assert [row[0] for row in table(report, "left_out")] == ["name", "c", "泛化_1", "a"]
+    assert [row[0] for row in table(report, "left_out")] == ["name", None, "c", "泛化_1", "a"]
 
 
 def test_a_workbook_filled_in_elsewhere_comes_back_as_results():
@@ -216,3 +221,14 @@ def test_the_report_never_overwrites_what_it_reads():
     with pytest.raises(ValueError, match="would overwrite"):
         determinism(results=report.workbook)
     assert report.workbook.read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    "written", ["65536", "65,536", "65.536", "65 536", "65536.0", "6.5536E+04", "６５５３６"]
+)
+def test_a_size_reads_right_however_it_is_written(written, folder):
+    sheet = folder / saved(f"Name;Op;n;d;v;Block_V\nx;EmbeddingBackward;{written};8;4;2\n", "cases.csv")
+    ways = expand(real_rows(read_rows(sheet, "cases", ("name",), []), (), Notes()), Notes())
+    det, nondet = (subject_of(way, sheet, folder).case for way in ways)
+    assert det.sizes == nondet.sizes == {"N": 65536, "D": 8, "V": 4}
+    assert (det.options["BLOCK_V"], "BLOCK_V" in nondet.options) == (2, False)

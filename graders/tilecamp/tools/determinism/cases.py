@@ -3,15 +3,16 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tilecamp.clues import printable
 from tilecamp.messages import preferred_language, say
 from tilecamp.tools.common import ToolError
 from tilecamp.tools.determinism.report import Note, Run, row_name
-from tilecamp.tools.determinism.sheets import Row
+from tilecamp.tools.determinism.sheets import Row, plain
 
 SYNTHETIC = ("泛化", "fanhua", "DTS", "feature", "tilingkey", "fuzz")
+TOTALS = frozenset({"total", "totals", "average", "合计", "总计", "平均"})
 SUFFIX = re.compile(r"(.+?)[_\- ](non[_-]?)?det", re.IGNORECASE | re.DOTALL)
 
 
@@ -56,10 +57,6 @@ def _note(name: str, row: Row, key: str, values: dict[str, object]) -> Note:
     return Note(name, row.place, say(key, preferred_language(), **shown))
 
 
-def operator_of(row: Row) -> str:
-    return row.text("operator") or row.sheet
-
-
 def split_name(name: str) -> tuple[str, bool | None]:
     """The case, and whether the name's ending says that it is deterministic."""
     parts = SUFFIX.fullmatch(name)
@@ -67,12 +64,16 @@ def split_name(name: str) -> tuple[str, bool | None]:
 
 
 def real_rows(rows: Sequence[Row], synthetic: Sequence[str], notes: Notes) -> list[Row]:
-    """The rows that have a name, and none of the words in it or in their tags."""
+    """The rows that have a name, and none of the words in it or in their tags.
+
+    Each operator is spelled as in its first row.
+    """
 
     def folded(text: str) -> str:
         return unicodedata.normalize("NFKC", text).casefold()
 
     kept = []
+    spellings: dict[str, str] = {}
     for row in rows:
         marks = folded(f"{row.text('name')}\n{row.text('tags')}")
         word = next((word for word in synthetic if word and folded(word) in marks), None)
@@ -80,18 +81,22 @@ def real_rows(rows: Sequence[Row], synthetic: Sequence[str], notes: Notes) -> li
             notes.problem("", row, "det_no_name")
         elif word:
             notes.leave_out(row.text("name"), row, "det_synthetic", word=word)
+        elif plain(row.text("name")) in TOTALS and "operator" in row.headings and not row.text("operator"):
+            notes.leave_out(row.text("name"), row, "det_total")
         else:
-            kept.append(row)
+            operator = row.text("operator") or row.sheet
+            operator = spellings.setdefault(plain(operator), operator)
+            kept.append(replace(row, cells={**row.cells, "operator": operator}))
     return kept
 
 
 def expand(rows: Sequence[Row], notes: Notes) -> list[Way]:
     """Two Ways for each row, unless the sheet already has a row for each way, as a report's own has."""
     stated = [(row, *_stated_way(row)) for row in rows]
-    present = {(operator_of(row), case, way) for row, case, way in stated}
+    present = {(row.text("operator"), case, way) for row, case, way in stated}
     ways: dict[tuple[str, str, bool], Way] = {}
     for row, case, way in stated:
-        operator, enabled = operator_of(row), row.flag("enable") is not False
+        operator, enabled = row.text("operator"), row.flag("enable") is not False
         is_half = way is not None and (
             (operator, case, not way) in present
             or (case != row.text("name") and row.flag("is_deterministic") is not None)
@@ -126,7 +131,7 @@ def measured_ways(rows: Sequence[Row], notes: Notes) -> list[Way]:
         elif way is None:
             notes.problem(case, row, "det_no_way")
         else:
-            ways.append(Way(case, operator_of(row), way, True, row))
+            ways.append(Way(case, row.text("operator"), way, True, row))
     return ways
 
 

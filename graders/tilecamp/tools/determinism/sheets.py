@@ -13,14 +13,16 @@ from pathlib import Path
 from tilecamp import limits
 from tilecamp.capture.hand_in import decode_text
 from tilecamp.clues import printable
+from tilecamp.messages import preferred_language, say
 from tilecamp.tools.common import ToolError
-from tilecamp.tools.determinism.report import FORMAT, FORMAT_LABEL, METRIC
+from tilecamp.tools.determinism.report import FORMAT, FORMAT_LABEL, METRIC, Note
 
 LARGEST_FILE = 64 * limits.MIB
 """For a workbook, once it is unpacked."""
 MOST_CELLS = 2_000_000
 HEADING_ROWS = 30
 DELIMITERS = (",", ";", "\t", "|")
+NOT_DATA = ("# ", "```")
 OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
 
 SPELLINGS = {
@@ -85,7 +87,7 @@ class Row:
         return word in TRUE_WORDS if word else None
 
 
-def read_rows(path: Path, own_sheet: str, needed: Sequence[str] = ("name",)) -> list[Row]:
+def read_rows(path: Path, own_sheet: str, needed: Sequence[str], left_out: list[Note]) -> list[Row]:
     """The rows of each sheet that has the needed columns; of a report's own workbook, just `own_sheet`."""
     if not path.exists() or path.is_dir():
         raise ToolError("tool_no_file", path=path)
@@ -99,9 +101,13 @@ def read_rows(path: Path, own_sheet: str, needed: Sequence[str] = ("name",)) -> 
     if own_sheet in grids and _is_report(path, grids.get("summary", ())):
         grids = {own_sheet: grids[own_sheet]}
     starts = {title: start for title, grid in grids.items() if (start := _heading(grid, needed)) is not None}
+    columns = ", ".join(SPELLINGS[name].split()[0] for name in needed)
     if not starts:
-        columns = ", ".join(SPELLINGS[name].split()[0] for name in needed)
         raise ToolError("det_no_heading", path=path, columns=columns)
+    for title, grid in grids.items():
+        if grid and title not in starts:
+            reason = say("det_other_sheet", preferred_language(), columns=columns)
+            left_out.append(Note("", printable(f"{path.name}[{title}]", 200), reason))
     rows = [
         row for title, start in starts.items() for row in _rows(path, title, grids[title], start, len(starts))
     ]
@@ -143,7 +149,7 @@ def _rows(path: Path, title: str, grid: Grid, start: int, sheets: int) -> Iterat
             headings[key] = as_text(cell)
     for number, cells in enumerate(grid[start + 1 :], start + 2):
         filled = [text for text in map(as_text, cells) if text]
-        if not filled or _keys(cells)[: len(keys)] == keys or (not title and filled[0].startswith("# ")):
+        if not filled or _keys(cells)[: len(keys)] == keys or (not title and filled[0].startswith(NOT_DATA)):
             continue
         if not title and any(map(as_text, cells[len(keys) :])):
             raise ToolError("det_extra_cells", place=place(number), found=len(cells), wanted=len(keys))

@@ -14,11 +14,12 @@ from tilecamp.program import Scalar
 from tilecamp.tools.case_file import beside
 from tilecamp.tools.common import ToolError
 from tilecamp.tools.determinism.cases import Way
-from tilecamp.tools.determinism.sheets import Row, plain
+from tilecamp.tools.determinism.sheets import Row, as_text, plain
 from tilecamp.tools.subject import Subject, from_case_file, load_subject
 
 SWITCH = "is_deterministic"
 THOUSANDS = re.compile(r"\d{1,3}([,.' ])\d{3}(\1\d{3})*")
+DECIMAL = re.compile(r"\d+[.,]\d+(e\+?\d+)?|\d+e\+?\d+")
 
 TWINS: dict[str, dict[bool, Exercise]] = {
     name.removeprefix("tl_").removesuffix("_deterministic"): {
@@ -52,7 +53,10 @@ def _token(exercise: Exercise, row: Row) -> str:
     parts = []
     for name, column in columns.items():
         text = unicodedata.normalize("NFKC", row.text(plain(column))).lower()
-        text = re.sub(r"\D", "", text) if THOUSANDS.fullmatch(text) else re.sub(r"[.,]0+$", "", text)
+        if THOUSANDS.fullmatch(text):
+            text = re.sub(r"\D", "", text)
+        elif DECIMAL.fullmatch(text):
+            text = as_text(float(text.replace(",", ".")))
         if not re.fullmatch(r"\w+", text) and (text or name in model.sizes):
             raise ToolError("det_bad_size", column=column, value=text)
         parts += [f"{name}={text}"] if text else []

@@ -98,7 +98,7 @@ def read_times(
     path: Path, synthetic: Sequence[str], cases: Sequence[Way] | None, notes: Notes
 ) -> tuple[list[Way], list[Run]]:
     """The cases, which are the file's own if none are given, and a Run for each that is enabled."""
-    rows = read_rows(path, "results", ("name", "time"))
+    rows = read_rows(path, "results", ("name", "time"), notes.left_out)
     own, marks = Notes(problems=notes.problems), _decimal_marks(rows)
     measured = measured_ways(real_rows(rows, synthetic, own), own)
     already = {split_name(note.name)[0] for note in notes.left_out}

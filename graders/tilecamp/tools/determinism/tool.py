@@ -76,9 +76,11 @@ def determinism(
         raise ToolError("det_bad_repeats", most=MOST_RUNS)
     workbook = _destination(Path(output), [Path(each) for each in (cases, results) if each is not None])
     notes, words = Notes(), [synthetic] if isinstance(synthetic, str) else synthetic
-    listed = (
-        None if cases is None else expand(real_rows(read_rows(Path(cases), "cases"), words, notes), notes)
-    )
+    listed = None
+    if cases is not None:
+        listed = expand(
+            real_rows(read_rows(Path(cases), "cases", ("name",), notes.left_out), words, notes), notes
+        )
     ways = listed or []
     enabled = [way for way in ways if way.enabled]
     source: Source
