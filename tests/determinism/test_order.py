@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embedding_answers import ORDER_DEPENDENT, REPEATABLE, answer
-from support import edited, explained, judge, kinds, reference
+from support import SIMULATOR, edited, explained, hand_in, judge, kinds, reference
 from tilecamp.exercises import EXERCISES
-from tilecamp.exercises.cases import cases_for, input_values
+from tilecamp.exercises.cases import cases_for, input_values, least_bytes
 from tilecamp.exercises.spec import Case
+from tilecamp.judge.examiner import Examiner
 
 ATOMIC = EXERCISES["tl_embedding_backward_atomic"]
 DETERMINISTIC = EXERCISES["tl_embedding_backward_deterministic"]
@@ -58,6 +59,15 @@ def test_a_mistake_fails_and_is_explained(pool, exercise, old, new, words):
     result = judge(pool, exercise, edited(reference(exercise), old, new), exercise.listed[2:3])
     assert result.verdict == "fail", explained(result)
     assert any(words in each.message and each.line for each in result.findings), explained(result)
+
+
+@pytest.mark.slow
+def test_the_plainest_answer_moves_as_many_bytes_as_a_log_must_show(pool):
+    source, case = answer(REPEATABLE["a plain walk over the tokens"]), DETERMINISTIC.benchmark.rows[0]
+    with Examiner(pool, DETERMINISTIC, hand_in(DETERMINISTIC, source), SIMULATOR) as examiner:
+        (trial,) = examiner.examine([case])
+    assert trial.verdict == "pass"
+    assert trial.outcome.bytes_moved >= least_bytes(DETERMINISTIC, case)
 
 
 @given(st.integers(0, 1 << 64))

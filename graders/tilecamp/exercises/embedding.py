@@ -25,7 +25,7 @@ LISTED = (
     (150, 40, 5, "one_row", "one_row"),
 )
 """Each group has a case where many tokens meet in one row, so that the order of adding shows in it."""
-TIMED = ((1024, 128, 256), (8192, 512, 1024), (65536, 512, 4096))
+TIMED = ((2048, 128, 256), (8192, 512, 1024), (65536, 512, 4096))
 
 
 def reference(weight: Array, indices: Array, grad_output: Array) -> Array:
