@@ -25,3 +25,7 @@ def reversal(folder, function, rows):
 
 def errors(result):
     return [found for found in result.findings if found.severity == "error"]
+
+
+def dumping_case(folder):
+    return write_case(folder, "dumping_copy", [{"shape": [2, 4], "dtype": "float32", "values": "arange"}])

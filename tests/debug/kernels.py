@@ -3,6 +3,8 @@
 import tilelang
 import tilelang.language as T
 
+from tilecamp.probes import dump_tensor
+
 NO_BARRIERS = {"tl.disable_thread_storage_sync": True}
 NO_GUARDS = {"tl.disable_safe_memory_legalize": True}
 
@@ -96,3 +98,27 @@ def make_scale(n, dtype):
                 B[i] = A[i] * factor
 
     return scale
+
+
+@tilelang.jit
+def barrier_for_odd_threads(A):
+    A: T.Tensor((64,), T.int32)
+    B = T.empty((64,), T.int32)
+    with T.Kernel(1, threads=64):
+        tx = T.get_thread_binding()
+        if A[tx] % 2 == 1:
+            T.sync_threads()
+        B[tx] = A[tx]
+    return B
+
+
+@tilelang.jit
+def dumping_copy(A):
+    A: T.Tensor((2, 4), T.float32)
+    B = T.empty((2, 4), T.float32)
+    with T.Kernel(2, threads=32) as row:
+        tile = T.alloc_shared((4,), T.float32)
+        T.copy(A[row, :], tile)
+        dump_tensor(tile, 7)
+        T.copy(tile, B[row, :])
+    return B

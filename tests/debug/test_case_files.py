@@ -7,12 +7,14 @@ from debug_support import KERNELS, write_case
 from doc_examples import run_page
 from support import ROOT
 from tilecamp.devices.clients import Simulator
+from tilecamp.tools.common import shared_pool
 from tilecamp.tools.subject import KernelFailed, load_subject
 
 VECTOR = {"shape": [40], "dtype": "float32"}
 
 
-def simulated(pool, path):
+def simulated(path):
+    pool = shared_pool()
     subject = load_subject(path)
     program = subject.capture(pool)
     with Simulator(pool, subject.language, subject.arch) as simulator:
@@ -28,26 +30,26 @@ def test_the_page(tmp_path):
     run_page("case-files.md", tmp_path)
 
 
-def test_an_inout_tensor_starts_with_its_values(pool, tmp_path):
+def test_an_inout_tensor_starts_with_its_values(tmp_path):
     arguments = [{**VECTOR, "name": "Total", "role": "inout", "values": 2}, {**VECTOR, "values": "arange"}]
-    assert simulated(pool, write_case(tmp_path, "add_into", arguments)) == {"Total": list(range(2, 42))}
+    assert simulated(write_case(tmp_path, "add_into", arguments)) == {"Total": list(range(2, 42))}
 
 
-def test_a_function_that_builds_a_kernel_with_a_scalar_parameter(pool, tmp_path):
+def test_a_function_that_builds_a_kernel_with_a_scalar_parameter(tmp_path):
     arguments = [{**VECTOR, "values": 3}, -np.inf, {**VECTOR, "role": "out"}]
     case = write_case(tmp_path, "make_scale", arguments, build={"n": 40, "dtype": {"torch_dtype": "fp32"}})
-    assert simulated(pool, case) == {"output": [-np.inf] * 40}
+    assert simulated(case) == {"output": [-np.inf] * 40}
 
 
-def test_a_bare_ninetoothed_kernel(pool, tmp_path):
+def test_a_bare_ninetoothed_kernel(tmp_path):
     arguments = [{**VECTOR, "values": "arange"}, {**VECTOR, "values": 1}, {**VECTOR, "role": "out"}]
     case = write_case(tmp_path, "kernel", arguments, ROOT / "solutions/task2/ninetoothed_add.py")
-    assert simulated(pool, case) == {"output": list(range(1, 41))}
+    assert simulated(case) == {"output": list(range(1, 41))}
 
 
-def test_a_missing_function_is_a_finding(pool, tmp_path):
+def test_a_missing_function_is_a_finding(tmp_path):
     with pytest.raises(KernelFailed) as failed:
-        load_subject(write_case(tmp_path, "absent", [])).capture(pool)
+        load_subject(write_case(tmp_path, "absent", [])).capture(shared_pool())
     assert [found.kind for found in failed.value.findings] == ["missing_function"]
 
 

@@ -1,19 +1,22 @@
 import json
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from debug_support import reversal, write_case
+from debug_support import dumping_case, reversal, write_case
 from doc_examples import run_page
 from support import ROOT, edited, reference
 from tilecamp.cli import main
 from tilecamp.clues import Site
+from tilecamp.tools.common import shared_pool
 from tilecamp.tools.debug import nsight, sanitizer
 from tilecamp.tools.debug.instruments import Watched
 from tilecamp.tools.debug.session import debug
 from tilecamp.tools.debug.sync_check import _distance
 from tilecamp.tools.debug.workspace import Workspace
+from tilecamp.tools.subject import load_subject
 
 H100 = Path(__file__).parent / "h100"
 """What compute-sanitizer and Nsight Compute wrote on an H100."""
@@ -130,15 +133,29 @@ def test_a_work_directory_guards_inputs_and_other_runs(tmp_path):
 
 
 def sanitized(log, status=0):
-    lines = {f"kernels.py:{line}": Site("kernels.py", line) for line in range(1, 99)}
+    lines = {f"kernels.py:{line}": Site("kernels.py", line) for line in range(1, 200)}
     return sanitizer.clues_of("memcheck", Watched(status, log, "", lines))
 
 
 def test_sanitizer_reports_become_clues():
     (race,) = sanitized((H100 / "race.txt").read_text())
     assert (race.key, race.site.line, race.values) == ("sanitizer_race", 18, {"other": "19"})
+    (barrier,) = sanitized((H100 / "barrier.txt").read_text(), status=1)
+    assert (barrier.key, barrier.site.line) == ("sanitizer_barrier", 104)
     (overrun,) = sanitized((H100 / "overrun.txt").read_text() * 3, status=1)
     assert (overrun.key, overrun.site.line, overrun.values["block"]) == ("sanitizer_write", 75, "(7,0,0)")
+
+
+@pytest.mark.slow
+def test_every_line_that_the_compiler_names_leads_to_the_file(tmp_path):
+    from tilecamp.adapters.tilelang import debugging, ir, lowering
+
+    case = write_case(tmp_path, "barrier_for_odd_threads", [{"shape": [64], "dtype": "int32"}])
+    (kernel,) = load_subject(case).capture(shared_pool()).kernels
+    source = lowering.lower(ir.load(kernel, True), {"tl.emit_line_directives": 2}, "sm_90").kernel_source
+    named = {f"{file}:{line}" for line, file in re.findall(r'#line (\d+) "(.*)"', source)}
+    assert len(named) > 1
+    assert named <= debugging.lines(kernel).keys()
 
 
 def test_only_a_finished_sanitizer_run_is_clean():
@@ -154,3 +171,11 @@ def test_nsight_counters():
     assert (kernel.values["duration_us"], kernel.values["shared_kib"]) == (pytest.approx(17.76), 26)
     _, (refusal,) = nsight.counters_of(Watched(1, "==ERROR== ERR_NVGPUCTRPERM - no permission"))
     assert refusal.key == "counters_forbidden"
+
+
+def test_dumps_are_written_only_on_request_and_never_left_over(tmp_path):
+    result = debug(dumping_case(tmp_path), dump_mode="normal")
+    dumped = np.fromfile(result.folder / "dump/dump_data/1/index_7/core_1_index_7_loop_0.bin", np.float32)
+    assert (result.exit_status, dumped.tolist()) == (0, [4, 5, 6, 7])
+    assert "4.0 5.0 6.0 7.0" in str(result)
+    assert list((debug(dumping_case(tmp_path)).folder / "dump").iterdir()) == []

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from debug_support import KERNELS, errors, reversal, write_case
+from debug_support import KERNELS, dumping_case, errors, reversal, write_case
 from doc_examples import run_page
 from support import ROOT
 from tilecamp.tools.debug.instruments import find_instrument
@@ -86,3 +86,30 @@ def test_memcheck_names_a_ninetoothed_line(tmp_path):
 
 def test_the_sync_page_holds_on_a_gpu(tmp_path):
     print(*run_page("sync-check.md", tmp_path, gpu=True))
+
+
+def test_the_debug_page_holds_on_a_gpu(tmp_path):
+    print(*run_page("debug.md", tmp_path, gpu=True))
+
+
+@sanitizer
+def test_the_sanitizer_accepts_a_right_pipeline(tmp_path):
+    result = run(
+        tmp_path, "tl_gemm", SOLUTIONS / "task4", case="M=128,N=128,K=256,num_stages=3", sanitize=True
+    )
+    assert (result.findings, len(result.sanitized)) == ([], 3)
+
+
+@sanitizer
+def test_synccheck_finds_a_divergent_barrier(tmp_path):
+    case = write_case(
+        tmp_path, "barrier_for_odd_threads", [{"shape": [64], "dtype": "int32", "values": "arange"}]
+    )
+    (found,) = errors(run(tmp_path, case, sanitize=True))
+    assert (found.kind, found.source) == ("barrier", "def barrier_for_odd_threads(A):")
+
+
+def test_dumps_reach_the_work_directory(tmp_path):
+    result = run(tmp_path, dumping_case(tmp_path), dump_mode="normal")
+    dumped = np.fromfile(result.folder / "dump/dump_data/1/index_7/core_1_index_7_loop_0.bin", np.float32)
+    assert (result.exit_status, dumped.tolist()) == (0, [4, 5, 6, 7])

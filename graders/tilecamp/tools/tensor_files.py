@@ -68,7 +68,7 @@ def open_tensor(
         tensors = READERS[suffix](path, data)
         if len(tensors) == 1 and (key is None or "" in tensors):
             return next(iter(tensors.values()))()
-        if key not in tensors:
+        if key is None or key not in tensors:
             raise ToolError("tensor_key", path=path, names=", ".join(tensors) or "-")
         return tensors[key]()
     except ToolError:
@@ -135,7 +135,7 @@ def _safetensors(path: Path, data: mmap.mmap) -> Tensors:
 
     entries = json.loads(data[8 : 8 + length])
     entries.pop("__metadata__", None)
-    return {name: lambda entry=entry: tensor(entry) for name, entry in entries.items()}  # type: ignore[misc]
+    return {name: lambda entry=entry: tensor(entry) for name, entry in entries.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -200,7 +200,7 @@ def _pytorch(path: Path, data: mmap.mmap) -> Tensors:
         strides = [step * element.itemsize for step in saved.strides]
         return np.ndarray(saved.shape, element, storage, saved.offset * element.itemsize, strides)
 
-    return {name: lambda saved=saved: tensor(saved) for name, saved in _named(content)}  # type: ignore[misc]
+    return {name: lambda saved=saved: tensor(saved) for name, saved in _named(content)}
 
 
 READERS: dict[str, Callable[[Path, mmap.mmap], Tensors]] = {

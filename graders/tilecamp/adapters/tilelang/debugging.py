@@ -199,5 +199,9 @@ def build_with_lines(kernel: TileKernel, arch: str) -> Callable[[Sequence[Any]],
 
 def lines(kernel: TileKernel) -> dict[str, Site]:
     """The student's line for each `file:line` that those tools may name."""
-    sites = filter(None, map(ir.site_of_statement, ir.statements(ir.load(kernel))))
+    function = ir.load(kernel)
+    sites = [site for site in map(ir.site_of_statement, ir.statements(function)) if site]
+    # Code that the compiler rewrites, as it does barriers, gets the line that defines the function.
+    if (span := function.span) and span.line > 0 and not span.source_name.name.startswith("/"):
+        sites.append(Site(str(span.source_name.name), int(span.line)))
     return {f"{NOT_A_WORD.sub('_', site.file)}:{site.line}": site for site in sites}

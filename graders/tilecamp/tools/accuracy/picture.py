@@ -11,7 +11,7 @@ from matplotlib.colors import ListedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
-from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+from matplotlib.ticker import FixedLocator, MaxNLocator, StrMethodFormatter
 
 from tilecamp.dtypes import Array
 from tilecamp.tools.accuracy.rule import Accuracy, ErrorMap, differences, widened
@@ -61,8 +61,11 @@ class _Painter:
                 draw(edge - 0.5, color=BORDER, linewidth=0.9 if len(edges) < 20 else 0.3)
                 self.has_borders = True
         axes.set(xlim=(left - 0.5, right - 0.5), ylim=(bottom - 0.5, top - 0.5))
-        for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(7, integer=True, min_n_ticks=1))
+        for axis, edges in ((axes.xaxis, down), (axes.yaxis, across)):
+            at_borders = FixedLocator([0, *edges], nbins=8)
+            axis.set_major_locator(
+                at_borders if len(edges) > 2 else MaxNLocator(7, integer=True, min_n_ticks=1)
+            )
             axis.set_major_formatter(StrMethodFormatter("{x:.0f}"))
         axes.set_title(title, loc="left", fontsize=10)
         axes.tick_params(labelsize=8)
@@ -71,7 +74,7 @@ class _Painter:
         if self._matrix[0] == 1:
             axes.set_yticks([])
         else:
-            axes.set_ylabel("row" if len(self._shape) == 4 else "row (leading axes flattened)", fontsize=9)
+            axes.set_ylabel("row" if len(self._shape) == 4 else "flattened row", fontsize=9)
         return image
 
 

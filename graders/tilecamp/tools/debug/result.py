@@ -11,9 +11,11 @@ from tilecamp.messages import Language, preferred_language, say
 from tilecamp.records import Record
 from tilecamp.report import Device, Finding
 from tilecamp.show.text import device_line
+from tilecamp.tools import dumps_view
 from tilecamp.tools.accuracy.report import Compared
 from tilecamp.tools.debug.nsight import METRICS, Counters
 from tilecamp.tools.debug.sync_check import SyncCheck
+from tilecamp.tools.dumps import Dumped
 from tilecamp.tools.sections import Heading, Part, Rows, Verbatim, as_html, as_text
 
 SHOWN_KERNELS = 6
@@ -42,8 +44,8 @@ class Debugged:
     printed: str = ""
     outputs: dict[str, Compared | None] = field(default_factory=dict)
     """Each output by name, with its comparison if it has golden data."""
-    dumps: int | None = None
-    """How many dumps were written, if they were on."""
+    dumped: Dumped | None = None
+    """What the kernel printed and dumped, under `--dump-mode normal`."""
     sync: SyncCheck | None = None
     synchronised: dict[str, Compared] = field(default_factory=dict)
     """The outputs of the synchronised kernel, against the golden data."""
@@ -69,13 +71,11 @@ class Debugged:
         document = {
             "format": 1,
             **{name: getattr(self, name) for name in ("name", "case", "device", "exit_status", "findings")},
+            "dumps": self.dumped and len(self.dumped.dumps),
             "folder": str(self.folder),
             "outputs": {name: each and each.accuracy for name, each in self.outputs.items()},
             "synchronised": {name: each.accuracy for name, each in self.synchronised.items()},
-            **{
-                name: getattr(self, name)
-                for name in ("printed", "dumps", "sync", "sanitized", "times", "counters")
-            },
+            **{name: getattr(self, name) for name in ("printed", "sync", "sanitized", "times", "counters")},
         }
         return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
 
@@ -93,6 +93,11 @@ class Debugged:
         yield device_line(self.device, language)
         if self.printed.strip():
             yield from (Heading(say("debug_printed", language)), Verbatim(printable(self.printed, 1 << 20)))
+        if self.dumped:
+            yield Heading(say("debug_dumps", language))
+            yield from (
+                part for part in dumps_view.parts(self.dumped, language) if not isinstance(part, Finding)
+            )
         for name, compared in self.outputs.items():
             if compared:
                 yield Heading(say("debug_output", language, name=name))
@@ -100,7 +105,8 @@ class Debugged:
         if self.times:
             yield from self._profile(language)
         if self.findings:
-            yield from (Heading(say("debug_findings", language)), *self.findings)
+            yield Heading(say("debug_findings", language))
+            yield from self.findings
         yield Heading(say("debug_summary", language))
         for name, compared in self.outputs.items():
             yield (
@@ -110,8 +116,6 @@ class Debugged:
             )
         if not self.outputs:
             yield say("debug_no_result", language)
-        if self.dumps is not None:
-            yield say("debug_dumps", language, count=self.dumps, folder=self.folder / "dump")
         if self.sync:
             yield from self._sync(self.sync, language)
         if self.sanitized:

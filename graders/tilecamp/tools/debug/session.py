@@ -58,9 +58,8 @@ class _Session:
         self._pool, self._subject, self._card, self._wishes, self._files = pool, subject, card, wishes, files
         self._arch = card.arch if card else subject.arch
         self._workshop = stack.enter_context(Workshop(pool, subject.language, self._arch))
-        self._device: Simulator | Cuda = stack.enter_context(
-            Cuda(pool, card) if card else Simulator(pool, subject.language, self._arch)
-        )
+        self._device = Cuda(pool, card) if card else Simulator(pool, subject.language, self._arch)
+        stack.enter_context(self._device)
         self._clues: list[Clue] = []
         device = Conditions(subject.settings, card).device
         self.result = Debugged(subject.name, subject.label, device, files.root)
@@ -114,8 +113,7 @@ class _Session:
     def _run_with_dumps(self) -> Replayed:
         dumped = run_with_dumps(self._subject, self._pool, self._card, self._files.root / "dump")
         self.result.findings += dumped.findings
-        self.result.printed += "\n".join(dumped.lines)
-        self.result.dumps = len(dumped.dumps)
+        self.result.dumped, self.result.printed = dumped, ""
         return dumped.replayed
 
     def _keep_sources(self, program: Program, mark: str) -> None:
@@ -227,8 +225,15 @@ def _prepared(pool: Pool, subject: Subject, wishes: Wishes) -> tuple[Program, li
     if program.choices > 1:
         launch = next(launch for launch in program.launches if len(launch.candidates) > 1)
         label = launch.pick(wishes.candidate).label
-        values = {"number": wishes.candidate + 1, "count": program.choices, "label": label}
-        subject.notices.append(clue("debug_candidate", launch.site, **values))
+        subject.notices.append(
+            clue(
+                "debug_candidate",
+                launch.site,
+                number=wishes.candidate + 1,
+                count=program.choices,
+                label=label,
+            )
+        )
     outputs = subject.outputs(program)
     for output in outputs:
         shape = output.view.shape

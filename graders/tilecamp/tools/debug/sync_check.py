@@ -97,6 +97,6 @@ def check_sync(
         (changed, "changed"),
         (differing, "rounding"),
     )
-    verdict = next((verdict for holds, verdict in tests if holds), "same")
+    verdict: Verdict = next((verdict for holds, verdict in tests if holds), "same")
     count = unsteady or changed or differing
     return SyncCheck(verdict=verdict, runs=runs, changed=count, size=size, barriers=barriers), calm.outputs
