@@ -75,8 +75,8 @@ def test_encodings(tmp_path, encoding):
     [
         ({"format": 2}, "reads format 1"),
         ({"inputs": []}, "unknown field `inputs`"),
-        ({"name": "../up"}, "name"),
-        ({"outputs": [{"name": "a/b"}]}, "name"),
+        ({"name": "../up"}, "goes into file names"),
+        ({"outputs": [{"name": "a/b"}]}, "goes into file names"),
         ({"outputs": [{"golden": "absent.npy"}]}, "absent.npy is not a file"),
         ({"arguments": [1, {"shape": [3]}]}, r'arguments\[1\]: a tensor needs "shape" and "dtype"'),
         ({"arguments": [{**VECTOR, "shape": [-1]}]}, ">= 0"),

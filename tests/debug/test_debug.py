@@ -99,6 +99,13 @@ def test_a_pass_by_percentage_warns_of_the_stricter_marks(tmp_path):
     assert "&lt;b&gt;loaded" in result._repr_html_()
 
 
+def test_an_unwritten_output_is_named_without_golden_data(tmp_path):
+    (tmp_path / "short.py").write_text(edited(reference("tl_add"), "T.ceildiv(N, BLOCK_N)", "N // BLOCK_N"))
+    vector = {"shape": [300], "dtype": "float16"}
+    (found,) = debug(write_case(tmp_path, "tl_add_1d", [vector, vector, 128], "short.py")).findings
+    assert found.message.startswith("44 of the 300 elements")
+
+
 def test_a_broken_file_is_a_finding(tmp_path, capsys):
     (tmp_path / "solution.py").write_text("def tl_add_1d(:\n")
     assert main(["debug", "tl_add", "--json"]) == 1
@@ -177,5 +184,5 @@ def test_dumps_are_written_only_on_request_and_never_left_over(tmp_path):
     result = debug(dumping_case(tmp_path), dump_mode="normal")
     dumped = np.fromfile(result.folder / "dump/dump_data/1/index_7/core_1_index_7_loop_0.bin", np.float32)
     assert (result.exit_status, dumped.tolist()) == (0, [4, 5, 6, 7])
-    assert "4.0 5.0 6.0 7.0" in str(result)
+    assert re.search(r"Prints and dumps.*float32", str(result), re.DOTALL)
     assert list((debug(dumping_case(tmp_path)).folder / "dump").iterdir()) == []

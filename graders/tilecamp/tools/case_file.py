@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,12 +28,17 @@ FAMILIES = (*COMMON, "arange")
 DEFAULT_INTEGERS = (0, 100)
 
 Shape = Annotated[tuple[Annotated[int, Meta(ge=0)], ...], Meta(max_length=limits.RANK)]
-Name = Annotated[str, Meta(pattern=r"\A\w[\w.-]{0,63}\Z")]
-"""Names become the names of files and folders."""
+
+
+def _check_name(name: str | None) -> None:
+    if name is not None and not re.fullmatch(r"\w[\w.-]{0,63}", name):
+        raise ValueError(
+            f'the name {name!r} goes into file names: use up to 64 letters, digits, "_", "-" or "."'
+        )
 
 
 class TensorSpec(Record, frozen=True, forbid_unknown_fields=True):
-    name: Name | None = None
+    name: str | None = None
     shape: Shape | None = None
     dtype: str | None = None
     file: str | None = None
@@ -42,20 +48,26 @@ class TensorSpec(Record, frozen=True, forbid_unknown_fields=True):
     transposed: bool = False
     role: Literal["in", "out", "inout"] = "in"
 
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+
 
 class OutputSpec(Record, frozen=True, forbid_unknown_fields=True):
-    name: Name | None = None
+    name: str | None = None
     golden: str | None = None
     dtype: str | None = None
     """The dtype of a raw golden file, where it is not the output's own."""
     key: str | None = None
 
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+
 
 class CaseFile(Record, frozen=True, forbid_unknown_fields=True):
     file: str
-    function: Annotated[str, Meta(pattern=r"\A[^\W\d]\w*\Z")]
+    function: str
     format: int = FORMAT
-    name: Name | None = None
+    name: str | None = None
     language: KernelLanguage | None = None
     build: dict[str, Any] | None = None
     arguments: Annotated[tuple[Any, ...], Meta(max_length=64)] = ()
@@ -63,6 +75,11 @@ class CaseFile(Record, frozen=True, forbid_unknown_fields=True):
     outputs: tuple[OutputSpec, ...] = ()
     seed: int = 0
     environment: dict[str, str] = {}
+
+    def __post_init__(self) -> None:
+        _check_name(self.name)
+        if not self.function.isidentifier():
+            raise ValueError(f"the function {self.function!r} is not a Python name")
 
 
 def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
@@ -81,9 +98,9 @@ def read_case_file(path: Path) -> CaseFile:
         if path.stat().st_size > limits.FILE_BYTES:
             raise ValueError("it is larger than 1 MB")
         table = json.loads(decode_text(path.read_bytes()), object_pairs_hook=_without_repeats)
-        if isinstance(table, dict) and table.get("format", FORMAT) != FORMAT:
+        if isinstance(table, dict) and table.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
             raise ValueError(f"it has format {table['format']}, and this tilecamp reads format {FORMAT}")
-        return msgspec.convert(table, CaseFile)
+        return msgspec.convert(table, CaseFile, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
         raise ToolError("case_file_invalid", path=path, reason=error) from None
 
@@ -150,7 +167,7 @@ class Call:
                 return Argument(tuple(map(_scalar, value)), keyword)
             if not isinstance(value, dict) or "torch_dtype" in value:
                 return Argument(_scalar(value), keyword)
-            spec = msgspec.convert(value, TensorSpec)
+            spec = msgspec.convert(value, TensorSpec, strict=False)
             return Argument(self._tensor(spec, keyword), keyword, spec.role)
         except (ValueError, msgspec.ValidationError) as error:
             raise ToolError("case_file_invalid", path=self._path, reason=f"{place}: {error}") from None

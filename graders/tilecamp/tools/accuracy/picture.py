@@ -24,7 +24,7 @@ CLOSE_UP = (24, 64)
 
 def _borders(start: int, stop: int, period: int, step: int) -> Sequence[int]:
     """Tile edges in a range of an axis on which tiles start afresh every `period`. None if too many."""
-    if step < 2 or (stop - start) / min(step, period) > MOST_BORDERS:
+    if not step or (stop - start) / min(step, period) > MOST_BORDERS:
         return ()
     edges = (
         base + within
@@ -37,7 +37,7 @@ def _borders(start: int, stop: int, period: int, step: int) -> Sequence[int]:
 class _Painter:
     def __init__(self, accuracy: Accuracy, errors: ErrorMap, tile: Sequence[int]) -> None:
         self._shape = (1, 1, *accuracy.shape)
-        self._tile = (1, 1, *tile)[-2:]
+        self._tile = (0, 0, *tile)[-2:]
         self._matrix = errors.matrix
         least = max(min(accuracy.thresholds.diff_thd, accuracy.thresholds.max_diff_hd), 1e-9)
         largest = float(errors.cells[np.isfinite(errors.cells)].max(initial=0))

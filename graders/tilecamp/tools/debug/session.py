@@ -11,7 +11,7 @@ from tilecamp.clues import Clue, Stop, clue
 from tilecamp.devices.clients import Inspector, Replayed, Simulator
 from tilecamp.devices.cuda.client import Cuda
 from tilecamp.devices.cuda.probe import Card
-from tilecamp.dtypes import Array
+from tilecamp.dtypes import Array, bits, is_float
 from tilecamp.exercises.cases import input_values
 from tilecamp.judge.compare import Expectation
 from tilecamp.judge.conditions import Conditions
@@ -68,8 +68,8 @@ class _Session:
         self._clues += self._subject.notices
         self.result.printed = "".join(self._subject.printed)
         self._attempt(self._examine, program, outputs)
-        distinct = {(seen.key, seen.site): seen for seen in self._clues}
-        self.result.findings += self._subject.findings(distinct.values())
+        distinct = [seen for at, seen in enumerate(self._clues) if seen not in self._clues[:at]]
+        self.result.findings += self._subject.findings(distinct)
         if self.result.passed and all(self.result.outputs.values()) and not self._wishes.dumps:
             # A note explains a wrong result, and would only distract from a right one.
             self.result.findings = [found for found in self.result.findings if found.severity != "note"]
@@ -139,6 +139,8 @@ class _Session:
                     tiles = self._workshop.tiles(program, self._subject.inputs)
                 compared = replace(compared, tile=self._wishes.tile or tiles[number])
                 self._files.write(f"output/{output.name}.png", compared.picture)
+            elif not compared and is_float(output.view.dtype) and (count := int((~bits(values) == 0).sum())):
+                self._clues.append(clue("debug_unwritten", name=output.name, count=count, size=values.size))
             self.result.outputs[output.name] = compared
         exercise, case = self._subject.exercise, self._subject.case
         if exercise and case and all(each and each.passed for each in self.result.outputs.values()):
