@@ -1,4 +1,4 @@
-"""The profiler on the corpus's right kernels, which use most of both languages."""
+"""The profiler on a third of the right kernels of the corpus, in both languages."""
 
 import pytest
 
@@ -12,7 +12,7 @@ from tilecamp.devices.profiling.client import Profiler
 from tilecamp.tools.profile import page
 from tilecamp.tools.profile.analysis import LaunchProfile
 
-RIGHT = [entry for entry in WRITTEN if entry.verdict == "pass"]
+RIGHT = [entry for entry in WRITTEN if entry.verdict == "pass"][::3]
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ class Mirror:
         """The whole storage behind a tensor, sharing its memory."""
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
             storage = self.twin(tensor).untyped_storage()
-            return torch.empty(0, dtype=torch.uint8).set_(storage).numpy()  # type: ignore[no-any-return]
+            return torch.empty(0, dtype=torch.uint8).set_(storage).numpy()
 
     def _keep(self, storage: Any, twin: Any) -> None:
         self._twins[storage._cdata] = twin

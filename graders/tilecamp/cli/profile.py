@@ -39,12 +39,15 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--sample", action="store_true", help="run only a few blocks and scale their counts, for large sizes"
     )
+    parser.add_argument("--details", action="store_true", help="show the full text behind a failure")
     parser.add_argument("--output", default=".", metavar="DIR", help="where OPPROF_* goes (default: here)")
 
 
 def _profile(options: argparse.Namespace) -> int:
     import shlex
 
+    from tilecamp.messages import preferred_language
+    from tilecamp.show.text import findings_text
     from tilecamp.tools.common import ToolError
     from tilecamp.tools.profile.profiling import profile
     from tilecamp.tools.subject import KernelFailed
@@ -71,10 +74,10 @@ def _profile(options: argparse.Namespace) -> int:
     try:
         result = profile(*words, **{name: getattr(options, name) for name in chosen})
     except KernelFailed as failure:
-        print(failure)
+        print(findings_text(failure.findings, words[0], preferred_language(), options.details))
         return 2 if any(found.severity == "not_graded" for found in failure.findings) else 1
     except GraderFault as fault:
         print(f"tilecamp: {fault}", file=sys.stderr)
         return 2
-    print(result)
+    print(result.text(options.details))
     return int(any(found.severity == "error" for found in result.findings))

@@ -117,7 +117,7 @@ def run(channel: Channel) -> None:
         pass
     except BaseException as error:
         if not isinstance(error, SystemExit) or error.code:
-            failure = explain(error, launcher, request.file)
+            failure = explain(error, launcher, request.file, None)
     sys.stdout.flush()
     failure = launcher.refusal or failure
     clues = (*launcher.clues.values(), *([failure] if failure else []))

@@ -58,12 +58,11 @@ def roofline(launch: LaunchProfile, language: Language) -> str:
     for tick in (10.0**power for power in up):
         parts += [_rule(f"M{LEFT} {y(tick):.1f}h{PLOT}"), _text(LEFT - 6, y(tick) + 4, f"{tick:g}", "end")]
     roof = f"M{LEFT} {y(slope * 10.0 ** across[0]):.1f}L{x(peak / slope):.1f} {y(peak):.1f}H{LEFT + PLOT}"
-    side = (-9, "end") if x(intensity) > LEFT + PLOT * 0.7 else (9, "start")
     parts += [
         f'<path d="{roof}" fill="none" stroke="{BLUE}" stroke-width="2.5"/>',
         _text(LEFT + PLOT - 4, y(peak) - 6, f"{slope:.2f} TB/s, {peak:.0f} TFLOP/s", "end"),
         f'<circle cx="{x(intensity):.1f}" cy="{y(rate):.1f}" r="5.5" fill="{ORANGE}"/>',
-        _text(x(intensity) + side[0], min(y(rate) + 14, bottom - 3), f"{rate:.3g} TFLOP/s", side[1]),
+        _text(x(intensity), y(rate) + (19 if y(rate) < bottom - 24 else -10), f"{rate:.3g} TFLOP/s"),
         _text(LEFT + PLOT / 2, bottom + 32, say("profile_intensity", language)),
         _text(LEFT - 6, 11, "TFLOP/s", "end"),
     ]

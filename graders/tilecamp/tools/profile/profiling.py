@@ -43,8 +43,11 @@ class Profile:
     folder: Path | None = None
 
     def __repr__(self) -> str:
+        return self.text()
+
+    def text(self, details: bool = False) -> str:
         language = preferred_language()
-        parts = ["\n".join(self.notes), findings_text(self.findings, self.name, language)]
+        parts = ["\n".join(self.notes), findings_text(self.findings, self.name, language, details)]
         parts += [launch_text(launch, language) for launch in self.launches]
         if self.folder:
             parts.append(say("profile_saved", language, folder=self.folder, page=PAGE))

@@ -49,7 +49,7 @@ def estimated(launch: LaunchProfile, language: Language) -> tuple[str, list[tupl
         "time": f"{estimate.microseconds:.1f} µs",
         "cycles": f"{estimate.cycles:,.0f}",
         "occupancy": percent(estimate.occupancy.share),
-        "intensity": "-" if launch.intensity is None else f"{launch.intensity:.3g}",
+        "intensity": "-" if launch.intensity is None else f"{float(f'{launch.intensity:.3g}'):,g}",
         "bound": say(f"profile_unit_{estimate.bound}", language),
     }
     caption = say("profile_estimated", language, gpu=launch.chip.name)
