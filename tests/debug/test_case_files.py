@@ -41,6 +41,7 @@ def test_a_function_that_builds_a_kernel_with_a_scalar_parameter(tmp_path):
     assert simulated(case) == {"output": [-np.inf] * 40}
 
 
+@pytest.mark.slow
 def test_a_bare_ninetoothed_kernel(tmp_path):
     arguments = [{**VECTOR, "values": "arange"}, {**VECTOR, "values": 1}, {**VECTOR, "role": "out"}]
     case = write_case(tmp_path, "kernel", arguments, ROOT / "solutions/task2/ninetoothed_add.py")

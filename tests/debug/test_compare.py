@@ -115,6 +115,7 @@ def test_every_layout_gives_the_same_values(tmp_path):
             assert compare(*pair, dtype="bf16", key="x", diff_thd=0, pct_thd=100).passed, path
 
 
+@pytest.mark.slow
 def test_files_that_pytorch_saves(tmp_path):
     import torch
 

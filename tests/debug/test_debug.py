@@ -44,6 +44,7 @@ def test_the_sync_page(tmp_path):
     run_page("sync-check.md", tmp_path)
 
 
+@pytest.mark.slow
 def test_synchronising_removes_the_pipeline_and_keeps_the_result():
     result = debug("tl_gemm", ROOT / "solutions/task4", case="M=64,N=64,K=128,num_stages=3", pipe_all=True)
     assert (result.sync.verdict, result.exit_status) == ("same", 0)
@@ -60,6 +61,7 @@ def test_barriers_go_where_they_are_safe(tmp_path, function, verdict):
     assert debug(reversal(tmp_path, function, 2), pipe_all=True).sync.verdict == verdict
 
 
+@pytest.mark.slow
 def test_barriers_do_not_order_blocks(tmp_path):
     case = write_case(tmp_path, "blocks_collide", [{"shape": [2, 256], "dtype": "float32"}])
     assert debug(case, pipe_all=True).sync.verdict == "race_remains"
