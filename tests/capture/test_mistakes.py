@@ -15,6 +15,19 @@ MISTAKES = {
     "T.kernel": (kernel(("T.Kernel", "T.kernel")), "exception", "with T.kernel", "T.Kernel"),
     "T.Ceildiv": (kernel(("T.ceildiv", "T.Ceildiv")), "exception", "with T.Kernel", "T.ceildiv"),
     "syntax": (kernel(("(BLOCK_N):", "(BLOCK_N)：")), "syntax_error", "for i in", "U+FF1A"),
+    "typo": (kernel(("T.Parallel", "T.paralel")), "exception", "for i in", "mean T.Parallel"),
+    "float grid": (kernel((GRID, "N / BLOCK_N")), "exception", "with T.Kernel", "must be an integer"),
+    "threads by position": (kernel(("threads=128", "128")), "exception", "at =", "list of indices"),
+    "python max": (kernel(("A[at] + B[at]", "max(A[at], B[at])")), "exception", "C[at]", "cannot decide"),
+    "python math": (
+        "import math\n" + kernel(("B[at]", "math.exp(B[at])")),
+        "exception",
+        "C[at]",
+        "Python function",
+    ),
+    "own assertion": (wrapping("assert BLOCK_N == 1024"), "exception", "assert", "assertion in the answer"),
+    "not returned": (kernel(("    return C\n", "")), "bad_output", "def tl_add_1d", "does not return"),
+    "not called": (wrapping("return tilelang.compile(make(300, 128))"), "bad_output", "def", "did not call"),
     "name": (kernel(("B[at]", "D[at]")), "exception", "C[at]", "NameError"),
     "function": (kernel(("tl_add_1d", "my_add")), "missing_function", "", "tl_add_1d"),
     "signature": (kernel(("BLOCK_N", "BN")), "wrong_signature", "def tl_add_1d", "BLOCK_N=..."),
@@ -127,3 +140,10 @@ def test_a_library_macro_is_blamed_on_the_line_that_called_it(pool):
     source = source.replace("            T.copy(row_max, old_max)\n", "            T.clear(old_max)\n")
     result = judge(pool, "tl_softmax", source, [Case({"N": 3, "M": 7}, {"BLOCK_N": 16, "BLOCK_M": 256})])
     assert result.findings[0].source.startswith("T.reduce_max"), explained(result)
+
+
+def test_a_stub_without_its_raise_is_still_to_do(pool):
+    source = kernel()
+    result = judge(pool, "tl_add", source[: source.index("    with T.Kernel")] + "    return C\n")
+    assert (result.verdict, kinds(result)) == ("not_implemented", ["not_implemented"])
+    assert result.findings[0].source.startswith("def tl_add_1d")

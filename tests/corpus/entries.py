@@ -53,7 +53,8 @@ class Entry:
     def digest(self):
         """Changes with anything that could change what a GPU does."""
         exercise = self.exercise
-        parts = (self.source.replace(MARK, ""), exercise.inputs, [token(case) for case in exercise.listed])
+        inputs = [(each.name, each.axes, each.dtype) for each in exercise.inputs]
+        parts = (self.source.replace(MARK, ""), inputs, [token(case) for case in exercise.listed])
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
     def answered_by(self, function, source):

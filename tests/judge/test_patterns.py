@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from support import spec
+from tilecamp.clues import Site
 from tilecamp.devices.outcome import LaunchShape, Outcome
 from tilecamp.exercises.cases import input_values
 from tilecamp.exercises.spec import Case
@@ -49,11 +50,7 @@ def test_pattern(output, key, values):
     assert values.items() <= found.values.items()
 
 
-def test_a_short_grid_is_counted_out():
-    outcome = Outcome(finished=True, launches=(LaunchShape((2, 2), None, 4096),))
+def test_a_short_grid_is_blamed_on_the_line_that_chose_it():
+    outcome = Outcome(finished=True, launches=(LaunchShape((2, 2), Site("solution.py", 7), 4096),))
     found = diagnose(GEMM, CASE, EXPECTATION, EXPECTATION.compare(spoiled(np.s_[128:], POISON)), outcome)
-    assert (found.key, found.values["blocks"], found.values["covered"]) == (
-        "unwritten_short_grid",
-        "4",
-        "16384",
-    )
+    assert (found.key, found.site.line, found.values["grid"]) == ("unwritten_edge", 7, "(2, 2)")

@@ -31,7 +31,7 @@ def test_autotuning_records_every_block_size(pool):
         ("output = lhs + rhs", "output = lhs + rhs + output * 0", "fail", "unwritten_read"),
         ("output = lhs + rhs", "output = ninetoothed.language.exp(lhs)", "fail", "gpu_refuses"),
         ("output.tile(tile_shape)", "output.tile((1000,))", "fail", "tiles_differ"),
-        ("(BLOCK_SIZE,)", "(BLOCK_SIZE)", "fail", "answer_error"),
+        ("(BLOCK_SIZE,)", "(BLOCK_SIZE)", "fail", "exception"),
         ("num_warps=4", "num_warps=64", "fail", "gpu_refuses"),
     ],
 )

@@ -252,6 +252,7 @@ class _Recorder:
 EXPLANATIONS = {
     "nt_tile_shape": ("tile", r"TypeError: '\w+' object is not iterable"),
     "nt_shared_tensor": ("import_from_path", r"SyntaxError: duplicate argument"),
+    "nt_slice_assigned": ("import_from_path", r"SyntaxError: invalid syntax"),
     "nt_helper_import": ("import_from_path", r"NameError: name '(?P<name>\w+)' is not defined"),
     "nt_no_configuration": ("_generate_autotune", r"ValueError: Failed to generate auto-tuning"),
     "nt_tile_not_constant": ("_generate_autotune", r"AttributeError: 'Symbol' .* '\w+_bound'"),

@@ -47,12 +47,13 @@ def run(channel: Channel) -> None:
     sys.path.insert(0, str(folder))
     sys.argv = [request.file]
     channel.send(Reply())
+    defined = _definition(request, sources[request.file])
 
     def attempt(action: Callable[[], Any]) -> tuple[Any, Clue | None]:
         try:
             return action(), recorder.refusal
         except BaseException as error:
-            return None, recorder.refusal or explain(error, recorder, request.function)
+            return None, recorder.refusal or explain(error, recorder, request.function, defined)
 
     with (
         ClaimsCuda(steps.refuse_read, lambda: recorder.notice(clue("tensor_printed", recorder.site()))),
@@ -65,9 +66,7 @@ def run(channel: Channel) -> None:
         if failure:
             return
         for invocation in request.invocations:
-            program, failure = attempt(
-                partial(_call, function, invocation, recorder, request, sources[request.file])
-            )
+            program, failure = attempt(partial(_call, function, invocation, recorder, request, defined))
             channel.send(Reply(failure, tuple(recorder.warnings)), *([] if failure else [program]))
 
 
@@ -97,10 +96,15 @@ def _import(folder: Path, request: Request) -> Any:
     return function
 
 
-def _call(function: Any, invocation: Invocation, recorder: Recorder, request: Request, source: str) -> bytes:
+def _definition(request: Request, source: str) -> Site | None:
+    found = re.search(rf"^(def\s+)?{re.escape(request.function)}\b", source, re.MULTILINE)
+    return Site(request.file, source.count("\n", 0, found.start()) + 1) if found else None
+
+
+def _call(
+    function: Any, invocation: Invocation, recorder: Recorder, request: Request, site: Site | None
+) -> bytes:
     tensors = recorder.begin(invocation.inputs)
-    defined = re.search(rf"^(def\s+)?{request.function}\b", source, re.MULTILINE)
-    site = Site(request.file, source.count("\n", 0, defined.start()) + 1) if defined else None
     if invocation.arguments is None:
         _check_signature(function, tensors, invocation, request, site)
         result = function(*tensors, **invocation.options)

@@ -10,12 +10,14 @@ from tilecamp.capture.recorder import Recorder
 from tilecamp.clues import Clue, Site, Stop, clue
 
 
-def explain(error: BaseException, recorder: Recorder, function: str) -> Clue:
-    site: Site | None = None
+def explain(error: BaseException, recorder: Recorder, function: str, site: Site | None) -> Clue:
+    """`site` is where `function` is defined. It is blamed if the error met no line of the answer."""
     line = ""
     for frame, number in traceback.walk_tb(error.__traceback__):
         if found := recorder.site_of(frame.f_code.co_filename, number):
             site, line = found, linecache.getline(frame.f_code.co_filename, number)
+            name = frame.f_code.co_name
+            function = name if name in ("arrangement", "application") else function
     if isinstance(error, Stop):
         return error.clue
     if isinstance(error, NotImplementedError) and (line.strip().startswith("raise") or not str(error)):
@@ -34,6 +36,8 @@ def explain(error: BaseException, recorder: Recorder, function: str) -> Clue:
         return clue("exited", site, status=error.code)
     if isinstance(error, ModuleNotFoundError):
         return clue("missing_module", site, name=error.name)
+    if isinstance(error, AssertionError) and line.strip().startswith("assert"):
+        return clue("own_assertion", site, said=error)
     if known := _library_explanation(error, site, line):
         return known if known.site else Clue(known.key, known.values, site, known.detail)
     text = str(error).strip()
@@ -47,5 +51,14 @@ def explain(error: BaseException, recorder: Recorder, function: str) -> Clue:
 
 
 def _library_explanation(error: BaseException, site: Site | None, line: str) -> Clue | None:
-    tile, nine = (sys.modules.get(f"tilecamp.adapters.{name}") for name in ("tilelang.hooks", "ninetoothed"))
-    return (tile and tile.explain(error, site, line)) or (nine and nine.explain(error)) or None
+    """Only a library that the answer uses is asked, since importing the other takes seconds."""
+    if "tilelang" in sys.modules:
+        from tilecamp.adapters.tilelang import errors
+
+        if known := errors.explain(error, site, line):
+            return known
+    if "ninetoothed" in sys.modules:
+        from tilecamp.adapters import ninetoothed
+
+        return ninetoothed.explain(error)
+    return None

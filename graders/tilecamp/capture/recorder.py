@@ -62,6 +62,8 @@ class Recorder:
 
     def finish(self, result: Any, site: Site | None) -> Program:
         results = list(result) if isinstance(result, tuple | list) else [result]
+        if callable(result):
+            raise Stop(clue("kernel_not_called", site))
         if not results or not all(isinstance(each, torch.Tensor) for each in results):
             raise Stop(
                 clue("no_tensor_returned", site, kind="None" if result is None else type(result).__name__)

@@ -41,7 +41,7 @@ def volume(case: Case) -> int:
 
 def least_bytes(exercise: Exercise, case: Case) -> int:
     """The traffic of reading each input once and writing the output once."""
-    tensors = (*exercise.inputs, exercise.output)
+    tensors = [each for each in (*exercise.inputs, exercise.output) if not each.only_shape]
     return sum(math.prod(shape_of(each, case)) * DTYPES[each.dtype].itemsize for each in tensors)
 
 

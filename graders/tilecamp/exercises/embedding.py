@@ -105,7 +105,7 @@ def _exercise(
         function=f"tl_embedding_backward_{way}",
         language="tilelang",
         inputs=(
-            Operand("weight", ("V", "D"), "float32"),
+            Operand("weight", ("V", "D"), "float32", only_shape=True),
             Operand("indices", ("N",), "int32", indexes="V"),
             Operand("grad_output", ("N", "D"), "float32"),
         ),

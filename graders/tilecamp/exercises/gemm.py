@@ -52,6 +52,7 @@ def draw_nt_gemm(generator: np.random.Generator, full: bool) -> list[Case]:
         *(Case(_drawn_sizes(generator), {}, values, group="drawn") for values in ("large", "negative")),
         Case(_drawn_sizes(generator), {}, "mixed", ("rhs",), group="drawn"),
         Case(_drawn_sizes(generator, (1000, 2000)), group="drawn"),
+        Case(sizes(1, *map(int, generator.integers(1, 16, size=2))), group="drawn"),
     ]
 
 

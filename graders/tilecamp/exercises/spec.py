@@ -20,6 +20,8 @@ class Operand:
     name: str
     axes: tuple[str, ...]
     dtype: str
+    only_shape: bool = False
+    """Whether an answer needs just its shape, so that it is no part of the traffic."""
     indexes: str = ""
     """For a tensor of indices, the axis that they point along."""
 

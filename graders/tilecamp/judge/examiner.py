@@ -11,7 +11,7 @@ from tilecamp.capture.hand_in import HandIn
 from tilecamp.capture.protocol import Invocation, Request
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.clients import Inspector, Simulator
-from tilecamp.devices.cuda.client import Cuda
+from tilecamp.devices.cuda.client import Cuda, QuietCuda
 from tilecamp.exercises.cases import input_views, least_bytes, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.conditions import Conditions
@@ -44,7 +44,7 @@ class Examiner:
         arch = conditions.settings.arch
         self._simulator = self._open.enter_context(Simulator(pool, exercise.language, arch))
         self._inspector = self._open.enter_context(Inspector(pool, exercise.language, arch))
-        self.gpu = self._open.enter_context(Cuda(pool, conditions.card)) if conditions.card else None
+        self.gpu = self._open.enter_context(QuietCuda(pool, conditions.card)) if conditions.card else None
         self._inspecting = ThreadPoolExecutor(1)
         self._starting = ThreadPoolExecutor(1)
         for thread in (self._inspecting, self._starting):
@@ -160,7 +160,9 @@ class Examiner:
             found |= {number: self._inspector.refusals(program) for number, program in rest.items()}
         for number, clues in found.items():
             trial = trials[number]
-            trial.clues = list(clues) if verdict_of(clues) == "fail" else [*trial.clues, *clues]
+            # An empty grid upsets the compiler too, in words that hide the cause.
+            if not any(seen.key == "grid_impossible" for seen in trial.clues):
+                trial.clues = list(clues) if verdict_of(clues) == "fail" else [*trial.clues, *clues]
 
     def _replay_on_gpu(self, gpu: Cuda, trials: Sequence[Trial]) -> None:
         alive: list[tuple[Trial, Program]] = [

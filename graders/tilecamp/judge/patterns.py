@@ -10,6 +10,7 @@ from tilecamp.devices.outcome import Outcome
 from tilecamp.dtypes import Array, bits
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.compare import Comparison, Expectation
+from tilecamp.messages import catalogue
 
 USUAL_TILES = (1024, 512, 256, 128, 64, 32)
 """Tried when neither the case nor the launch says how large a tile is."""
@@ -25,7 +26,7 @@ def diagnose(
     raw = bits(result.output)
     unwritten = result.wrong & (raw == np.iinfo(raw.dtype).max)
     if unwritten.any():
-        return _unwritten(unwritten, outcome)
+        return _unwritten(unwritten, outcome, arranged=exercise.language == "ninetoothed")
     first = np.unravel_index(int(result.wrong.argmax()), result.wrong.shape)
     key, more = _pattern(exercise, case, expectation, result, outcome)
     return clue(
@@ -52,7 +53,7 @@ def _spelled(box: Box) -> str:
     return "[" + ", ".join(f"{start}:{stop}" for start, stop in box) + "]"
 
 
-def _unwritten(mask: Array, outcome: Outcome) -> Clue:
+def _unwritten(mask: Array, outcome: Outcome, arranged: bool) -> Clue:
     count, box = int(mask.sum()), _box(mask)
     launch = outcome.launches[-1] if outcome.launches else None
     if count == math.prod(stop - start for start, stop in box):
@@ -60,9 +61,12 @@ def _unwritten(mask: Array, outcome: Outcome) -> Clue:
     else:
         firsts = [str(index.tolist()) for index in np.argwhere(mask)[:4]]
         where = ", ".join(firsts) + (", …" if count > len(firsts) else "")
+    if arranged and count < mask.size:
+        return clue("unwritten_arrangement", outcome.output_site, count=count, where=where)
     if launch is not None:
         blocks = math.prod(launch.grid)
-        if 0 < blocks * launch.tile < mask.size:
+        short = 0 < blocks * launch.tile < mask.size
+        if short and mask.ndim == 1:
             covered = blocks * launch.tile
             return clue(
                 "unwritten_short_grid",
@@ -76,7 +80,7 @@ def _unwritten(mask: Array, outcome: Outcome) -> Clue:
         edge = any(
             start > 0 and stop == extent for (start, stop), extent in zip(box, mask.shape, strict=True)
         )
-        if edge and len(launch.grid) > 1:
+        if short or (edge and len(launch.grid) > 1):
             return clue("unwritten_edge", launch.site, count=count, where=where, grid=launch.grid)
     site = outcome.output_site or (launch.site if launch else None)
     return clue("unwritten_all" if count == mask.size else "unwritten", site, count=count, where=where)
@@ -90,9 +94,10 @@ def _pattern(
     def would_be_right(values: Array) -> bool:
         return values.shape == expected.shape and expectation.compare(values).right
 
+    overflowed = any(catalogue()[seen.key].kind == "overflow" for seen in outcome.clues)
     if not np.isfinite(actual[wrong]).all():
         return "wrong_not_finite", {}
-    if actual.size > 1 and np.ptp(actual) == 0 and np.ptp(expected) > 0:
+    if actual.size > 1 and np.ptp(actual) == 0 and np.ptp(expected) > 0 and not overflowed:
         return "wrong_constant", {}
     for operand, values in zip(exercise.inputs, expectation.inputs, strict=True):
         if np.array_equal(values, actual):
@@ -101,12 +106,15 @@ def _pattern(
         swapped = actual.reshape(*actual.shape[:-2], actual.shape[-1], actual.shape[-2]).swapaxes(-1, -2)
         if would_be_right(swapped):
             return "wrong_transposed", {}
+    if terms := _summed_terms(exercise, case, expectation, result, _tile_sizes(case, outcome)):
+        return "wrong_terms", terms
     if np.abs(actual - expected)[wrong].max() <= CLOSE * np.abs(expected).max() and _scattered(result):
         return "wrong_precision", {}
     if wrong.sum() > 1 and (factor := _common_factor(actual, expected, axis=None)) is not None:
         return "wrong_factor", {"factor": f"{factor.item():.4g}"}
     if located := _place(_box(wrong), wrong.shape, _tile_sizes(case, outcome)):
-        return located
+        # In NineToothed a student writes no offsets: the arrangement decides what each block gets.
+        return ("wrong_arrangement", located[1]) if exercise.language == "ninetoothed" else located
     if (
         actual.ndim > 1
         and actual.shape[-1] > 2
@@ -114,6 +122,24 @@ def _pattern(
     ):
         return "wrong_row_factor", {"factor": f"{factor[wrong.any(axis=-1)].flat[0]:.4g}"}
     return "wrong_values", {}
+
+
+def _summed_terms(
+    exercise: Exercise, case: Case, expectation: Expectation, result: Comparison, tiles: Sequence[int]
+) -> dict[str, str] | None:
+    """Whether the result is the right sum over only the whole tiles, the first tile or the last."""
+    shared = set.intersection(*(set(operand.axes) for operand in exercise.inputs)) - {*exercise.output.axes}
+    for axis in sorted(shared):
+        extent = case.sizes[axis]
+        for tile in (tile for tile in tiles if tile < extent):
+            for start, stop in ((0, extent // tile * tile), (0, tile), ((extent - 1) // tile * tile, extent)):
+                parts = [
+                    values.take(range(start, stop), operand.axes.index(axis))
+                    for operand, values in zip(exercise.inputs, expectation.inputs, strict=True)
+                ]
+                if Expectation(exercise, parts).compare(result.output).right:
+                    return {"terms": f"[{start}:{stop}]", "axis": axis, "extent": str(extent)}
+    return None
 
 
 def _scattered(result: Comparison) -> bool:

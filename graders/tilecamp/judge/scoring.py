@@ -13,6 +13,8 @@ from tilecamp.report import CaseResult, ExerciseResult, Finding, GroupResult, Ve
 
 MOST_FINDINGS = 6
 SHOWN_OUTPUT = 2000
+VAGUE = ("wrong_values", "unwritten_all")
+"""These add nothing to an earlier finding of their kind."""
 
 
 def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = None) -> Finding:
@@ -27,22 +29,36 @@ def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = 
 
 def findings_of(exercise: Exercise, hand_in: HandIn, trials: Sequence[Trial]) -> list[Finding]:
     """Each kind of fault once, at the smallest case that shows it."""
-    found: dict[object, Finding] = {}
+    found: list[Finding] = []
+    shown: set[object] = set()
     for trial in sorted(trials, key=lambda trial: volume(trial.case)):
+        # A note explains a failure, so a new note brings its case's failure with it.
+        explains = any(severity(seen) == "note" and _subject(seen) not in shown for seen in trial.clues)
+        said: set[object] = set()
         for seen in trial.clues:
-            kind = catalogue()[seen.key].kind or seen.key
-            everywhere = (
-                trial.program is None and all(seen in other.clues for other in trials) and len(trials) > 1
-            )
-            about_case = severity(seen) != "warning" and not everywhere
-            # One symptom is enough, unless a larger case shows a pattern that the smallest could not.
-            key = seen.key if kind in ("wrong_values", "unwritten") else (kind, seen.site)
-            if seen.key in ("wrong_values", "unwritten_all") and any(
-                each.kind == kind for each in found.values()
+            subject = _subject(seen)
+            vague = seen.key in VAGUE and any(each.kind == _kind(seen) for each in found)
+            if subject in said or (
+                (subject in shown or vague) and not (explains and severity(seen) == "error")
             ):
                 continue
-            found.setdefault(key, worded(seen, exercise, hand_in, trial.case if about_case else None))
-    return sorted(found.values(), key=lambda each: each.severity == "warning")[:MOST_FINDINGS]
+            said.add(subject)
+            everywhere = len(trials) > 1 and all(
+                not other.program and seen in other.clues for other in trials
+            )
+            about_case = severity(seen) != "warning" and not everywhere
+            found.append(worded(seen, exercise, hand_in, trial.case if about_case else None))
+        shown |= said
+    return sorted(found, key=lambda each: each.severity == "warning")[:MOST_FINDINGS]
+
+
+def _kind(seen: Clue) -> str:
+    return catalogue()[seen.key].kind or seen.key
+
+
+def _subject(seen: Clue) -> object:
+    """What makes two Clues the same news. A larger case may show a pattern that the smallest could not."""
+    return (_kind(seen), seen.key in VAGUE if _kind(seen) in ("wrong_values", "unwritten") else seen.site)
 
 
 def _group_verdict(verdicts: set[Verdict]) -> Verdict:

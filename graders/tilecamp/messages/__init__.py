@@ -1,6 +1,7 @@
 """The catalogue of everything that tilecamp says to a student, in English and Chinese.
 
-Each TOML file beside this one maps keys to entries. `{name}` in a text is filled from a Clue's values.
+Each TOML file beside this one maps keys to entries. `{name}` in a text is filled from a Clue's values,
+and `{name|one|many}` chooses words by whether that value is 1.
 """
 
 import os
@@ -20,6 +21,7 @@ Severity = Literal["error", "warning", "note", "not_graded"]
 """An error fails a case. A note explains a wrong result, and is dropped when the result is right."""
 
 BLANK = re.compile(r"\{(\w+)\}")
+PLURAL = re.compile(r"\{(\w+)\|([^|}]*)\|([^|}]*)\}")
 
 
 class Entry(Record, frozen=True, forbid_unknown_fields=True):
@@ -49,6 +51,7 @@ def catalogue() -> dict[str, Entry]:
 
 
 def fill(template: str, values: Mapping[str, object]) -> str:
+    template = PLURAL.sub(lambda forms: forms[2 if str(values.get(forms[1])) == "1" else 3], template)
     return BLANK.sub(lambda blank: str(values.get(blank[1], "?")), template)
 
 

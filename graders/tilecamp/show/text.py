@@ -43,15 +43,16 @@ def points_text(points: float | None, max_points: float) -> str:
 
 
 def summary_line(result: ExerciseResult, language: Language) -> str:
-    return say(
+    cases = say(
         "summary",
         language,
         verdict=say(f"verdict_{result.verdict}", language),
         id=result.id,
         passed=sum(case.verdict == "pass" for case in result.cases),
         cases=len(result.cases),
-        points=points_text(result.points, result.max_points),
     )
+    points = say("summary_points", language, points=points_text(result.points, result.max_points))
+    return cases + points if result.max_points else cases
 
 
 def device_line(device: Device, language: Language) -> str:

@@ -1,12 +1,12 @@
 """Softmax, normalisation and matrix products in NineToothed."""
 
+import ninetoothed
 import ninetoothed.language as ntl
 import torch
+from ninetoothed import Symbol, Tensor
 
-import ninetoothed
 from corpus.entries import right, wrong
 from corpus.problems import SCAN, SOFTMAX, gemm, rms_norm
-from ninetoothed import Symbol, Tensor
 
 WIDTH = Symbol("WIDTH", constexpr=True)
 

@@ -1,14 +1,14 @@
 """Elementwise kernels in NineToothed."""
 
+import ninetoothed
 import ninetoothed.language as ntl
 import numpy as np
 import torch
+from ninetoothed import Symbol, Tensor
 from ninetoothed.language import libdevice
 
-import ninetoothed
 from corpus.entries import right, wrong
 from corpus.problems import ADD, ADD_2D, RELU, TRANSPOSE, problem, unary
-from ninetoothed import Symbol, Tensor
 
 
 def run(application, *inputs, tiles=(256, 256, 256), dtype=None, **options):

@@ -37,10 +37,10 @@ def _thread_counts(layouts: Layouts) -> dict[Site | None, set[int | None]]:
         sites.append(site_of_statement(node))
         return tvm.tirx.AttrStmt(0, MARK, len(sites) - 1, node)
 
-    function = layouts._function
+    function = layouts.function
     body = tvm.tirx.stmt_functor.ir_transform(function.body, mark, None, ["tirx.Evaluate"])
     try:
-        lowered = lower(function.with_body(body), layouts._pass_configs, layouts._arch)
+        lowered = lower(function.with_body(body), layouts.pass_configs, layouts.arch)
     except MemoryError:
         raise
     except Exception:

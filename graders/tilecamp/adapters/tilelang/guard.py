@@ -127,7 +127,7 @@ def _check_nodes(graph: _Graph) -> None:
         kind, fields = node["type"], node.get("data")
         if kind not in NODES:
             raise Stop(clue("ir_unknown", graph.site(index), construct=kind))
-        if kind == "ffi.String" and FOREIGN_SOURCE.match(NOT_A_WORD.sub("_", fields)):
+        if kind == "ffi.String" and FOREIGN_SOURCE.match(NOT_A_WORD.sub("_", str(fields))):
             raise Stop(clue("foreign_source", graph.site(index)))
         parts = (
             fields.values() if isinstance(fields, dict) else fields if isinstance(fields, list) else [fields]

@@ -6,7 +6,6 @@ both forms of autotuning end in `AutoTuner.run`, so those are the places to take
 
 import inspect
 import math
-import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,7 +28,7 @@ from tilecamp.adapters.tilelang import ir
 from tilecamp.adapters.tilelang.lowering import cuda_target, lower
 from tilecamp.adapters.tilelang.probe_marks import Tracer
 from tilecamp.adapters.tilelang.signature import Binding
-from tilecamp.clues import Clue, Site, Stop, clue
+from tilecamp.clues import Site, Stop, clue
 from tilecamp.program import Scalar, TileKernel, View
 
 _jit = sys.modules["tilelang.jit"]
@@ -77,6 +76,8 @@ class _Hooks:
         calls: list[Call] = []
         made: dict[int, Any] = {}
         for variant in variants:
+            if ir.does_nothing(variant.function):
+                raise NotImplementedError
             parameters = list(variant.function.params)
             positions = [position for position in range(len(parameters)) if position not in variant.outputs]
             if len(given) != len(positions):
@@ -208,17 +209,3 @@ def install(sink: LaunchSink, arch: str) -> None:
             vars(module)["cached"] = hooks.cached
     _keep_student_lines(sink)
     TRACERS["tilelang"] = hooks.tracer
-
-
-def explain(error: BaseException, site: Site | None, line: str) -> Clue | None:
-    """A sentence for the errors that newcomers to TileLang meet most. `line` is the text at `site`."""
-    text = str(error)
-    if name := re.search(r"Immutable variable `(\w+)`", text):
-        return clue("immutable_variable", site, name=name[1], detail=text)
-    if "'module' object is not callable" in text and (used := re.search(r"\b\w+\.(kernel)\b", line)):
-        return clue("wrong_capitals", site, used=used[0], meant=used[0].replace("kernel", "Kernel"))
-    if isinstance(error, AttributeError) and "tilelang.language" in text and error.name:
-        alike = [name for name in dir(tilelang.language) if name.lower() == error.name.lower()]
-        if alike:
-            return clue("wrong_capitals", site, used=f"T.{error.name}", meant=f"T.{alike[0]}")
-    return None

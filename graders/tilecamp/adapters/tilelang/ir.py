@@ -91,3 +91,13 @@ def statements(function: Any) -> list[Any]:
         function.body, lambda node: found.append(node) if isinstance(node, tvm.tirx.Stmt) else None
     )
     return found
+
+
+def does_nothing(function: Any) -> bool:
+    """Whether a function has no kernel, loop or store: a stub whose `raise` was only deleted."""
+    tirx = tvm.tirx
+    working = tirx.For | tirx.BufferStore | tirx.While
+    return not any(
+        isinstance(node, working) or (isinstance(node, tirx.Evaluate) and isinstance(node.value, tirx.Call))
+        for node in statements(function)
+    )

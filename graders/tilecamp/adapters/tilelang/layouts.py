@@ -105,11 +105,11 @@ class Layouts:
     def __init__(
         self, function: Any, origins: Mapping[object, Any], arch: str, pass_configs: Mapping[str, object]
     ) -> None:
-        self._function = function
+        self.function = function
         self._origins = origins
-        self._arch = arch
+        self.arch = arch
         self._target = cuda_target(arch)
-        self._pass_configs = dict(pass_configs)
+        self.pass_configs = dict(pass_configs)
         self._known: dict[object, Placement | None] = {}
 
     def of_loop(self, loop: Parallel) -> Placement | None:
@@ -165,10 +165,10 @@ class Layouts:
     @cached_property
     def bulk_loaded(self) -> set[str]:
         """The tensors whose pipelined copies go to the TMA unit, which can pad only with zeros."""
-        if int(self._arch.removeprefix("sm_").rstrip("af")) < FIRST_WITH_TMA:
+        if int(self.arch.removeprefix("sm_").rstrip("af")) < FIRST_WITH_TMA:
             return set()
         try:
-            functions = lower(self._function, self._pass_configs, self._arch).device_mod.functions.values()
+            functions = lower(self.function, self.pass_configs, self.arch).device_mod.functions.values()
         except MemoryError:
             raise
         except Exception:
@@ -191,7 +191,7 @@ class Layouts:
         def is_parallel(node: Any) -> bool:
             return isinstance(node, tvm.tirx.For) and node.kind == tvm.tirx.ForKind.PARALLEL
 
-        loops = _nodes(self._function.body, tvm.tirx.For)
+        loops = _nodes(self.function.body, tvm.tirx.For)
         outer = [loop for loop in loops if is_parallel(loop) and is_parallel(loop.body)]
         inner = {loop.body.loop_var for loop in outer}
         return [loop.loop_var for loop in outer if loop.loop_var not in inner]
@@ -209,13 +209,13 @@ class Layouts:
             number = nests.get(node.loop_var)
             return None if number is None else tvm.tirx.AttrStmt(0, NEST_MARK, number, node)
 
-        body = tvm.tirx.stmt_functor.ir_transform(self._function.body, mark, None, ["tirx.BufferStore"])
+        body = tvm.tirx.stmt_functor.ir_transform(self.function.body, mark, None, ["tirx.BufferStore"])
         body = tvm.tirx.stmt_functor.ir_transform(body, None, mark_nest, ["tirx.For"])
-        return self._function.with_body(body)
+        return self.function.with_body(body)
 
     def _apply(self, module: Any, *passes: Callable[[], Any]) -> Any:
         try:
-            with tvm.transform.PassContext(opt_level=3, config=self._pass_configs), self._target:
+            with tvm.transform.PassContext(opt_level=3, config=self.pass_configs), self._target:
                 for make in passes:
                     module = make()(module)
         except MemoryError:
