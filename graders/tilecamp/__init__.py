@@ -1,6 +1,7 @@
 """tilecamp: a course on writing GPU kernels, and the grader behind it.
 
-The names in `__all__` are the public API. They are imported on first use, so that workers start fast.
+The names in `__all__` are the public API, with those of `tilecamp.probes`.
+They are imported on first use, so that workers start fast.
 """
 
 import importlib
@@ -12,11 +13,16 @@ _HOMES = {
     "check": "tilecamp.student.checking",
     "assert_passes": "tilecamp.student.testing",
     "benchmark": "tilecamp.student.benchmarking",
+    "compare": "tilecamp.tools.accuracy.report",
+    "debug": "tilecamp.tools.debug.session",
+    "dump": "tilecamp.tools.dumps",
+    "profile": "tilecamp.tools.profile.profiling",
+    "determinism": "tilecamp.tools.determinism.tool",
     "Report": "tilecamp.report",
     "read_report": "tilecamp.report",
 }
 
-__all__ = ["Report", "__version__", "assert_passes", "benchmark", "check", "read_report"]  # noqa: F822
+__all__ = ["__version__", *_HOMES]  # noqa: F604
 
 
 def __getattr__(name: str) -> Any:

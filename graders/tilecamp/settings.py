@@ -14,6 +14,7 @@ FORMAT = 1
 
 Arch = Literal["sm_75", "sm_80", "sm_86", "sm_89", "sm_90"]
 DeviceChoice = Literal["auto", "cpu", "cuda"]
+DEVICES: tuple[DeviceChoice, ...] = get_args(DeviceChoice)
 
 
 class SettingsError(ValueError):

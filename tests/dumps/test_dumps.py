@@ -10,7 +10,7 @@ from doc_examples import run_page
 from probed_kernels import KERNELS, LAZY, files_in, ramp, subject_of, tile_subject
 from support import ROOT
 from tilecamp.adapters import probes
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.dumps import run_with_dumps
 from tilecamp.tools.dumps_files import as_words
 from tilecamp.tools.subject import KernelFailed
@@ -217,7 +217,7 @@ def test_a_new_run_replaces_the_old_files_and_no_others(run, tmp_path):
 
 def test_a_folder_that_cannot_be_written_is_named(run, tmp_path):
     (tmp_path / "dump").write_text("a file")
-    with pytest.raises(ToolError, match="cannot be written"):
+    with pytest.raises(UsageError, match="cannot be written"):
         run(in_kernel('printf("x")'))
 
 

@@ -68,6 +68,12 @@ def test_torch_steps_and_autotuning_replay(pool, gpu):
     assert result.speed.ratio, explained(result.speed)
 
 
+def test_a_print_in_every_thread_costs_nothing(pool, gpu):
+    result = judge(pool, "tl_add", kernel((STORE, f"{STORE}\n            T.print(at)")), [SMALL, LARGE], gpu)
+    assert result.verdict == "pass", explained(result)
+    assert result.output
+
+
 def test_a_race_that_passes_by_luck_still_fails(pool, gpu):
     source = kernel(
         (STORE, "C[at] = 0\n            C[at] = A[at] + B[at] + C[(at + BLOCK_N) % N] * A[at] * 1e-7")

@@ -2,10 +2,11 @@
 
 import argparse
 import io
+import os
 import sys
 from collections.abc import Sequence
 
-from tilecamp.cli import answers, course, doctor
+from tilecamp.cli import answers, course, debug, determinism, doctor, profile
 from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2
@@ -18,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tilecamp {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (answers, course, doctor):
+    for module in (answers, doctor, debug, profile, determinism, course):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -29,4 +30,5 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"tilecamp: {error}", file=sys.stderr)
         return USAGE_OR_NOT_GRADED
     except KeyboardInterrupt:
-        return INTERRUPTED
+        # Waiting threads would hold up an ordinary exit. The fork servers clear up by themselves.
+        os._exit(INTERRUPTED)

@@ -10,8 +10,9 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import DEFAULT_SEED
 from tilecamp.messages import preferred_language
 from tilecamp.report import write_report
+from tilecamp.settings import DEVICES
 from tilecamp.show.text import aligned, report_text
-from tilecamp.student.checking import DEVICES, check
+from tilecamp.student.checking import check
 
 LISTED_FIELDS = ("id", "task", "file", "language", "points")
 

@@ -119,11 +119,11 @@ def _compare(options: argparse.Namespace) -> int:
 
     from tilecamp.files import write_whole
     from tilecamp.tools.accuracy.report import compare
-    from tilecamp.tools.common import ToolError
+    from tilecamp.tools.common import UsageError
 
     picture = options.picture
     if picture and (picture.suffix.lower() != ".png" or not picture.parent.is_dir()):
-        raise ToolError("picture_path_invalid", path=picture)
+        raise UsageError("picture_path_invalid", path=picture)
     compared = compare(**_picked(options, "golden", "actual", "dtype", "golden_dtype", "shape", "key"))
     print(msgspec.json.encode(compared.accuracy).decode() if options.json else compared)
     if picture:

@@ -48,7 +48,7 @@ def _profile(options: argparse.Namespace) -> int:
 
     from tilecamp.messages import preferred_language
     from tilecamp.show.text import findings_text
-    from tilecamp.tools.common import ToolError
+    from tilecamp.tools.common import UsageError
     from tilecamp.tools.profile.profiling import profile
     from tilecamp.tools.subject import KernelFailed
     from tilecamp.workers.worker import GraderFault
@@ -61,15 +61,15 @@ def _profile(options: argparse.Namespace) -> int:
         options.rest = []
     given = [each for each in (options.target, options.application, options.config) if each]
     if len(given) != 1:
-        raise ToolError("profile_one_input")
+        raise UsageError("profile_one_input")
     try:
         words = shlex.split(options.application) if options.application else [*given, *options.rest]
     except ValueError:
         words = []
     if options.application and not (words and words[0].lower().endswith(".py")):
-        raise ToolError("profile_not_a_program", name=options.application)
+        raise UsageError("profile_not_a_program", name=options.application)
     if options.config and options.config.lower().endswith(".py"):
-        raise ToolError("profile_one_input")
+        raise UsageError("profile_one_input")
     chosen = ("folder", "case", "kernel_name", "launch_count", "sample", "output")
     try:
         result = profile(*words, **{name: getattr(options, name) for name in chosen})

@@ -15,7 +15,8 @@ from tilecamp.messages import preferred_language, say
 from tilecamp.report import finding
 from tilecamp.show.plots import save_plot
 from tilecamp.show.text import aligned, device_line, finding_text, findings_text, table_cells
-from tilecamp.student.checking import UsageError, exercise_named, shared_pool, student_conditions
+from tilecamp.student.checking import exercise_named, student_conditions
+from tilecamp.tools.common import UsageError, shared_pool
 from tilecamp.workers.worker import GraderFault
 
 

@@ -1,9 +1,7 @@
 """Checking the answers in a folder, with workers that stay warm from one call to the next."""
 
-import atexit
 import os
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 
 from tilecamp.exercises import EXERCISES, of_task
@@ -11,32 +9,11 @@ from tilecamp.exercises.cases import DEFAULT_SEED, parse_token
 from tilecamp.exercises.spec import Exercise
 from tilecamp.judge.conditions import Conditions, conditions_for
 from tilecamp.judge.grading import check_folder
-from tilecamp.messages import preferred_language, say
+from tilecamp.messages import preferred_language
 from tilecamp.report import Report
-from tilecamp.settings import DeviceChoice, find_settings
+from tilecamp.settings import find_settings
 from tilecamp.show.text import report_text
-from tilecamp.workers.policy import IsolationError
-from tilecamp.workers.pool import Pool
-
-DEVICES: tuple[DeviceChoice, ...] = ("auto", "cpu", "cuda")
-
-
-class UsageError(ValueError):
-    """The request makes no sense. The text says why, in the user's language."""
-
-    def __init__(self, key: str, **values: object) -> None:
-        super().__init__(say(key, preferred_language(), **values))
-
-
-@cache
-def shared_pool() -> Pool:
-    """Confined where that is possible, so that an answer behaves here as it will when it is graded."""
-    try:
-        pool = Pool()
-    except IsolationError:
-        pool = Pool(confined=False)
-    atexit.register(pool.close)
-    return pool
+from tilecamp.tools.common import UsageError, device_choice, shared_pool
 
 
 def exercise_named(name: str) -> Exercise:
@@ -48,10 +25,7 @@ def exercise_named(name: str) -> Exercise:
 def student_conditions(
     folder: Path, device: str | None, seed: int = DEFAULT_SEED, full: bool = False
 ) -> Conditions:
-    chosen = device or os.environ.get("TILECAMP_DEVICE") or "auto"
-    if chosen not in DEVICES:
-        raise UsageError("unknown_device", name=chosen)
-    return conditions_for(find_settings(folder), chosen, seed, full)
+    return conditions_for(find_settings(folder), device_choice(device), seed, full)
 
 
 def exercises_in(folder: Path) -> list[Exercise]:

@@ -14,7 +14,8 @@ from tilecamp.judge.scoring import findings_of
 from tilecamp.judge.trial import Trial
 from tilecamp.messages import preferred_language
 from tilecamp.show.text import findings_text
-from tilecamp.student.checking import UsageError, exercise_named, shared_pool, student_conditions
+from tilecamp.student.checking import exercise_named, student_conditions
+from tilecamp.tools.common import UsageError, shared_pool
 from tilecamp.workers.worker import GraderFault
 
 

@@ -20,7 +20,7 @@ from tilecamp.exercises.cases import LARGEST_CUSTOM_TENSOR, derive
 from tilecamp.exercises.values import COMMON
 from tilecamp.program import Input, KernelLanguage, Scalar, View, contiguous_strides
 from tilecamp.records import Record
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.tensor_files import dtype_named, open_tensor
 
 FORMAT = 1
@@ -93,7 +93,7 @@ def _without_repeats(pairs: Sequence[tuple[str, Any]]) -> dict[str, Any]:
 
 def read_case_file(path: Path) -> CaseFile:
     if not path.is_file():
-        raise ToolError("tool_no_file", path=path)
+        raise UsageError("tool_no_file", path=path)
     try:
         if path.stat().st_size > limits.FILE_BYTES:
             raise ValueError("it is larger than 1 MB")
@@ -102,7 +102,7 @@ def read_case_file(path: Path) -> CaseFile:
             raise ValueError(f"it has format {table['format']}, and this tilecamp reads format {FORMAT}")
         return msgspec.convert(table, CaseFile, strict=False)
     except (ValueError, RecursionError, msgspec.ValidationError) as error:
-        raise ToolError("case_file_invalid", path=path, reason=error) from None
+        raise UsageError("case_file_invalid", path=path, reason=error) from None
 
 
 def beside(case_path: Path, name: str) -> Path:
@@ -170,7 +170,7 @@ class Call:
             spec = msgspec.convert(value, TensorSpec, strict=False)
             return Argument(self._tensor(spec, keyword), keyword, spec.role)
         except (ValueError, msgspec.ValidationError) as error:
-            raise ToolError("case_file_invalid", path=self._path, reason=f"{place}: {error}") from None
+            raise UsageError("case_file_invalid", path=self._path, reason=f"{place}: {error}") from None
 
     def _tensor(self, spec: TensorSpec, keyword: str) -> View:
         _check_values(spec)

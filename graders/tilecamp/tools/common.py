@@ -1,4 +1,4 @@
-"""What every tool needs: workers, a device, and a way to refuse a request."""
+"""What every tool and check needs: workers, a device, and a way to refuse a request."""
 
 import atexit
 import os
@@ -7,11 +7,12 @@ from functools import cache
 from tilecamp.clues import printable
 from tilecamp.devices.cuda.probe import Card, find_gpu
 from tilecamp.messages import preferred_language, say
+from tilecamp.settings import DEVICES, DeviceChoice
 from tilecamp.workers.policy import IsolationError
 from tilecamp.workers.pool import Pool
 
 
-class ToolError(ValueError):
+class UsageError(ValueError):
     """The request cannot be met. The text says why, in the user's language."""
 
     def __init__(self, key: str, /, **values: object) -> None:
@@ -31,12 +32,18 @@ def shared_pool() -> Pool:
     return pool
 
 
+def device_choice(device: str | None) -> DeviceChoice:
+    """The device that was asked for, by name or else in TILECAMP_DEVICE."""
+    chosen = device or os.environ.get("TILECAMP_DEVICE") or "auto"
+    if chosen not in DEVICES:
+        raise UsageError("unknown_device", name=chosen)
+    return chosen
+
+
 def chosen_card(device: str | None) -> Card | None:
     """The GPU that `auto`, `cpu` or `cuda` stands for, or None for the simulator."""
-    chosen = device or os.environ.get("TILECAMP_DEVICE") or "auto"
-    if chosen not in ("auto", "cpu", "cuda"):
-        raise ToolError("unknown_device", name=chosen)
+    chosen = device_choice(device)
     found = None if chosen == "cpu" else find_gpu()
     if chosen == "cuda" and not isinstance(found, Card):
-        raise ToolError("tool_needs_gpu", reason=found)
+        raise UsageError("tool_needs_gpu", reason=found)
     return found if isinstance(found, Card) else None

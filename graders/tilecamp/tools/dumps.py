@@ -21,7 +21,7 @@ from tilecamp.messages import Language, preferred_language
 from tilecamp.program import Program, TileKernel, write_program
 from tilecamp.report import Finding
 from tilecamp.tools import dumps_view, sections
-from tilecamp.tools.common import ToolError, chosen_card, shared_pool
+from tilecamp.tools.common import UsageError, chosen_card, shared_pool
 from tilecamp.tools.dumps_files import Dump, lines_of, numbered, remarks, write_folder
 from tilecamp.tools.subject import Subject, load_subject
 from tilecamp.workers.policy import Powers
@@ -146,7 +146,7 @@ def run_with_dumps(subject: Subject, pool: Pool, card: Card | None, folder: Path
         try:
             write_folder(folder, recording, dumps)
         except OSError as error:
-            raise ToolError("dumps_not_written", folder=folder, reason=error.strerror or error) from None
+            raise UsageError("dumps_not_written", folder=folder, reason=error.strerror or error) from None
     return Dumped(
         name=subject.name,
         on_gpu=card is not None,

@@ -30,7 +30,7 @@ from tilecamp.report import Finding, finding
 from tilecamp.settings import Settings, find_settings
 from tilecamp.show.text import findings_text
 from tilecamp.tools.case_file import Call, OutputSpec, beside, read_case_file
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.tensor_files import open_tensor
 from tilecamp.workers.pool import Pool
 
@@ -120,7 +120,7 @@ def default_case(exercise: Exercise) -> Case:
 def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) -> Subject:
     """The answer in `folder`. Its golden data is the exercise's float64 reference."""
     if not folder.is_dir():
-        raise ToolError("not_a_folder", folder=folder)
+        raise UsageError("not_a_folder", folder=folder)
     chosen, settings = case or default_case(exercise), find_settings(folder)
 
     def outputs(views: Sequence[View]) -> list[Output]:
@@ -157,12 +157,12 @@ def from_case_file(path: Path) -> Subject:
     files = tuple(beside(path, name) for name in names if name)
     for needed in (file, *files):
         if not needed.is_file():
-            raise ToolError("tool_no_file", path=needed)
+            raise UsageError("tool_no_file", path=needed)
     hand_in, settings = _sources_around(file), find_settings(file.parent)
 
     def outputs(views: Sequence[View]) -> list[Output]:
         if len(case.outputs) > len(views):
-            raise ToolError("case_file_outputs", path=path, listed=len(case.outputs), made=len(views))
+            raise UsageError("case_file_outputs", path=path, listed=len(case.outputs), made=len(views))
         specs = [*case.outputs, *[OutputSpec()] * (len(views) - len(case.outputs))]
         # A function that returns nothing has its written arguments as outputs.
         written = call.written if len(call.written) == len(views) else [""] * len(views)
@@ -209,14 +209,14 @@ def load_subject(
     if exercise is None:
         path = Path(target)
         if path.suffix.lower() != ".json" and (path.suffix == ".py" or not path.is_file()):
-            raise ToolError("tool_unknown_subject", name=target, known=", ".join(EXERCISES))
+            raise UsageError("tool_unknown_subject", name=target, known=", ".join(EXERCISES))
         if case is not None:
-            raise ToolError("tool_case_with_file")
+            raise UsageError("tool_case_with_file")
         return from_case_file(path)
     try:
         chosen = None if case is None else exercise_cases.parse_token(exercise, case)
     except ValueError as error:
-        raise ToolError("bad_case", reason=error) from None
+        raise UsageError("bad_case", reason=error) from None
     return from_exercise(exercise, Path(folder), chosen)
 
 
@@ -251,4 +251,4 @@ def _language(file: Path, hand_in: HandIn) -> KernelLanguage:
         ]
         if len(found) == 1:
             return found[0]
-    raise ToolError("case_file_language", path=file)
+    raise UsageError("case_file_language", path=file)

@@ -19,7 +19,7 @@ import numpy as np
 
 from tilecamp import limits
 from tilecamp.dtypes import DTYPES, Array
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 
 HEADER_BYTES = 64 * limits.MIB
 RAW_SUFFIXES = (".bin", ".raw")
@@ -45,7 +45,7 @@ def dtype_named(name: str) -> str:
     plain = name.strip().lower().removeprefix("torch.")
     plain = DTYPE_ALIASES.get(plain, plain)
     if plain not in DTYPES:
-        raise ToolError("tensor_dtype_unknown", name=name, known=", ".join(DTYPES))
+        raise UsageError("tensor_dtype_unknown", name=name, known=", ".join(DTYPES))
     return plain
 
 
@@ -54,28 +54,28 @@ def open_tensor(
 ) -> Array:
     """A read-only array. `dtype` and `shape` describe a raw file, and `key` picks one of several tensors."""
     if not path.is_file():
-        raise ToolError("tool_no_file", path=path)
+        raise UsageError("tool_no_file", path=path)
     with path.open("rb") as file:
         if not os.fstat(file.fileno()).st_size:
-            raise ToolError("tensor_file_empty", path=path)
+            raise UsageError("tensor_file_empty", path=path)
         data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
     suffix = path.suffix.lower()
     if suffix in RAW_SUFFIXES:
         return _raw(path, data, dtype, shape)
     if suffix not in READERS:
-        raise ToolError("tensor_file_kind", path=path)
+        raise UsageError("tensor_file_kind", path=path)
     try:
         tensors = READERS[suffix](path, data)
         if len(tensors) == 1 and (key is None or "" in tensors):
             return next(iter(tensors.values()))()
         if key is None or key not in tensors:
-            raise ToolError("tensor_key", path=path, names=", ".join(tensors) or "-")
+            raise UsageError("tensor_key", path=path, names=", ".join(tensors) or "-")
         return tensors[key]()
-    except ToolError:
+    except UsageError:
         raise
     except Exception as error:
         # A damaged zip, pickle or header can raise nearly anything.
-        raise ToolError("tensor_file_damaged", path=path, kind=suffix, reason=error) from None
+        raise UsageError("tensor_file_damaged", path=path, kind=suffix, reason=error) from None
 
 
 def chunks(array: Array, size: int) -> Iterator[Array]:
@@ -93,11 +93,11 @@ def chunks(array: Array, size: int) -> Iterator[Array]:
 
 def _raw(path: Path, data: mmap.mmap, dtype: str | None, shape: Sequence[int] | None) -> Array:
     if dtype is None:
-        raise ToolError("tensor_needs_dtype", path=path)
+        raise UsageError("tensor_needs_dtype", path=path)
     element = DTYPES[dtype_named(dtype)]
     shape = (-(-len(data) // element.itemsize),) if shape is None else tuple(shape)
     if (wanted := math.prod(shape) * element.itemsize) != len(data):
-        raise ToolError(
+        raise UsageError(
             "tensor_raw_size", path=path, size=len(data), wanted=wanted, shape=list(shape), dtype=element
         )
     return np.ndarray(shape, element, data)
@@ -115,7 +115,7 @@ def _npy(path: Path, data: mmap.mmap) -> Tensors:
         # NumPy has no name for bfloat16, and saves it as two anonymous bytes.
         element = DTYPES["bfloat16"]
     if element.name not in DTYPES:
-        raise ToolError("tensor_dtype_unknown", name=f"{element} ({path})", known=", ".join(DTYPES))
+        raise UsageError("tensor_dtype_unknown", name=f"{element} ({path})", known=", ".join(DTYPES))
     return {"": lambda: np.ndarray(shape, element, data, header.tell(), order="F" if fortran else "C")}
 
 
@@ -168,7 +168,7 @@ class _Weights(pickle.Unpickler):
                 return lambda tensor, *_: tensor
             case "torch" | "torch.storage", _ if name.endswith("Storage") or name in DTYPES:
                 return name.removesuffix("Storage")
-        raise ToolError("tensor_not_weights", path=self._path, name=f"{module}.{name}")
+        raise UsageError("tensor_not_weights", path=self._path, name=f"{module}.{name}")
 
     def persistent_load(self, storage: Any) -> Any:
         return storage

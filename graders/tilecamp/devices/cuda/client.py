@@ -118,3 +118,7 @@ class Cuda(Client):
                 waiting, self._programs = self._programs, []
                 self.prepare([])
                 self._programs = waiting
+
+
+class QuietCuda(Cuda):
+    job = "tilecamp.devices.cuda.job:run_quietly"

@@ -1,5 +1,6 @@
 """The worker that holds the GPU. It serves one exercise of one hand-in, and never holds an expected value."""
 
+import os
 from collections.abc import Sequence
 
 import numpy as np
@@ -14,6 +15,12 @@ from tilecamp.devices.protocol import Answer, Clock, Clocked, Prepare, Replay, S
 from tilecamp.dtypes import Array
 from tilecamp.program import Program, read_program
 from tilecamp.workers.channel import Channel, Closed
+
+
+def run_quietly(channel: Channel) -> None:
+    """For checks, where a print in a kernel must not count against it: every thread would repeat it."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    run(channel)
 
 
 def run(channel: Channel) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from tilecamp.dtypes import DTYPES, Array
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.tools.accuracy.rule import Accuracy, ErrorMap, Row, Thresholds, measure
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.sections import Part, Picture, Rows, as_html, as_text
 from tilecamp.tools.tensor_files import RAW_SUFFIXES, dtype_named, open_tensor
 
@@ -106,7 +106,7 @@ def compare_arrays(
     golden: Array, actual: Array, thresholds: Thresholds, tile: Sequence[int] = ()
 ) -> Compared:
     if any(size < 1 for size in tile) or len(tile) > actual.ndim:
-        raise ToolError("tile_invalid", tile=list(tile))
+        raise UsageError("tile_invalid", tile=list(tile))
     return Compared(*measure(golden, actual, thresholds), golden, actual, tuple(tile))
 
 
@@ -117,7 +117,7 @@ def _in_memory(value: Any) -> Array:
         value = (tensor.float() if "bfloat16" in str(tensor.dtype) else tensor).numpy()
     array = np.asarray(value)
     if array.dtype.name not in DTYPES:
-        raise ToolError("tensor_dtype_unknown", name=array.dtype, known=", ".join(DTYPES))
+        raise UsageError("tensor_dtype_unknown", name=array.dtype, known=", ".join(DTYPES))
     return array
 
 
@@ -162,6 +162,6 @@ def compare(
     if shape is not None:
         for array in (first, second):
             if array.size != np.prod(shape) or (array.ndim > 1 and array.shape != tuple(shape)):
-                raise ToolError("shape_not_as_given", given=list(shape), found=list(array.shape))
+                raise UsageError("shape_not_as_given", given=list(shape), found=list(array.shape))
         first, second = first.reshape(shape), second.reshape(shape)
     return compare_arrays(first, second, thresholds, tile)

@@ -10,7 +10,7 @@ import numpy as np
 
 from tilecamp.dtypes import Array, bits, is_float
 from tilecamp.records import Record
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.tensor_files import chunks
 
 CHUNK = 1 << 16
@@ -32,9 +32,9 @@ class Thresholds(Record, frozen=True):
     def __post_init__(self) -> None:
         for name in ("diff_thd", "max_diff_hd", "floor"):
             if not 0 <= (getattr(self, name) or 0) < math.inf:
-                raise ToolError("threshold_invalid", name=name)
+                raise UsageError("threshold_invalid", name=name)
         if not (1 < self.pct_thd <= 100 or self.pct_thd == 0):
-            raise ToolError("percentage_invalid")
+            raise UsageError("percentage_invalid")
 
 
 class Row(Record, frozen=True):
@@ -140,11 +140,11 @@ def _rows(golden: Array, actual: Array, offsets: Array, floor: float) -> Iterato
 
 
 def measure(golden: Array, actual: Array, thresholds: Thresholds) -> tuple[Accuracy, ErrorMap]:
-    """Raises ToolError if the two cannot be compared at all."""
+    """Raises UsageError if the two cannot be compared at all."""
     if golden.squeeze().shape != actual.squeeze().shape:
-        raise ToolError("shapes_differ", golden=list(golden.shape), actual=list(actual.shape))
+        raise UsageError("shapes_differ", golden=list(golden.shape), actual=list(actual.shape))
     if not (size := actual.size):
-        raise ToolError("nothing_to_compare", shape=list(actual.shape))
+        raise UsageError("nothing_to_compare", shape=list(actual.shape))
     theirs, ours = _Census(golden), _Census(actual)
     floor = thresholds.floor
     if floor is None:

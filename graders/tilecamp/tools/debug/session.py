@@ -19,7 +19,7 @@ from tilecamp.judge.trial import check_signature, verdict_of
 from tilecamp.program import Allocate, Program, write_program
 from tilecamp.tools.accuracy.report import Compared, compare_arrays
 from tilecamp.tools.accuracy.rule import Thresholds
-from tilecamp.tools.common import ToolError, chosen_card, shared_pool
+from tilecamp.tools.common import UsageError, chosen_card, shared_pool
 from tilecamp.tools.debug import nsight, sanitizer
 from tilecamp.tools.debug.instruments import find_instrument, watch
 from tilecamp.tools.debug.kernels import Workshop, with_candidate
@@ -210,7 +210,7 @@ def _step_times(program: Program, runs: Sequence[Sequence[float]], function: str
 def _required(name: str) -> str:
     if path := find_instrument(name):
         return path
-    raise ToolError("instrument_missing", name=name)
+    raise UsageError("instrument_missing", name=name)
 
 
 def _prepared(pool: Pool, subject: Subject, wishes: Wishes) -> tuple[Program, list[Output]]:
@@ -223,7 +223,7 @@ def _prepared(pool: Pool, subject: Subject, wishes: Wishes) -> tuple[Program, li
     ):
         raise KernelFailed(subject.name, subject.findings([wrong]))
     if not 0 <= wishes.candidate < program.choices:
-        raise ToolError("candidate_invalid", count=program.choices)
+        raise UsageError("candidate_invalid", count=program.choices)
     if program.choices > 1:
         launch = next(launch for launch in program.launches if len(launch.candidates) > 1)
         label = launch.pick(wishes.candidate).label
@@ -240,7 +240,7 @@ def _prepared(pool: Pool, subject: Subject, wishes: Wishes) -> tuple[Program, li
     for output in outputs:
         shape = output.view.shape
         if output.golden is not None and output.golden.squeeze().shape != tuple(n for n in shape if n != 1):
-            raise ToolError(
+            raise UsageError(
                 "golden_shape", name=output.name, golden=list(output.golden.shape), actual=list(shape)
             )
     return with_candidate(program, wishes.candidate), outputs
@@ -259,7 +259,7 @@ def run_debug(pool: Pool, subject: Subject, card: Card | None, work_dir: Path, w
             files.write("debug.json", result.json())
         return result
     except GraderFault as fault:
-        raise ToolError("debug_fault", said=fault) from None
+        raise UsageError("debug_fault", said=fault) from None
     with files, ExitStack() as stack:
         session = _Session(pool, subject, card, wishes, files, stack)
         session.run(program, outputs)
@@ -290,11 +290,11 @@ def debug(
     The keywords are the options of `tilecamp debug`. Raises ValueError for a request that makes no sense.
     """
     if dump_mode not in ("off", "normal"):
-        raise ToolError("dump_mode_invalid", name=dump_mode)
+        raise UsageError("dump_mode_invalid", name=dump_mode)
     if dump_mode == "normal" and candidate != 1:
-        raise ToolError("dump_candidate")
+        raise UsageError("dump_candidate")
     if any(size < 1 for size in tile):
-        raise ToolError("tile_invalid", tile=list(tile))
+        raise UsageError("tile_invalid", tile=list(tile))
     wishes = Wishes(
         thresholds=Thresholds(diff_thd, pct_thd, max_diff_hd, floor),
         tile=tuple(tile),
@@ -307,5 +307,5 @@ def debug(
     subject = load_subject(target, folder, case)
     card = chosen_card("cuda" if (sanitize or profiling) and device != "cpu" else device)
     if card is None and (sanitize or profiling):
-        raise ToolError("debug_needs_gpu")
+        raise UsageError("debug_needs_gpu")
     return run_debug(shared_pool(), subject, card, Path(work_dir), wishes)

@@ -11,7 +11,7 @@ import msgspec
 
 from tilecamp.files import write_whole
 from tilecamp.records import Record
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 
 FOLDERS = ("src", "build", "output", "dump")
 MANIFEST = "manifest.json"
@@ -30,7 +30,7 @@ class Workspace:
         self.root = work_dir / operator / device
         for path in needed:
             if path.resolve().is_relative_to(self.root.resolve()):
-                raise ToolError("workspace_holds_input", path=path)
+                raise UsageError("workspace_holds_input", path=path)
 
     def __enter__(self) -> Self:
         self.root.mkdir(parents=True, exist_ok=True)
@@ -39,7 +39,7 @@ class Workspace:
             try:
                 fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
-                raise ToolError("workspace_busy", path=self.root) from None
+                raise UsageError("workspace_busy", path=self.root) from None
             self._remove_last_run()
             for name in FOLDERS:
                 (self.root / name).mkdir(exist_ok=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from tilecamp.clues import printable
 from tilecamp.messages import preferred_language, say
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.determinism.report import Note, Run, row_name
 from tilecamp.tools.determinism.sheets import Row, plain
 
@@ -104,7 +104,7 @@ def expand(rows: Sequence[Row], notes: Notes) -> list[Way]:
         for deterministic in (bool(way),) if is_half else (True, False):
             made = Way(case if is_half else row.text("name"), operator, deterministic, enabled, row)
             if made.key in ways:
-                raise ToolError(
+                raise UsageError(
                     "det_same_name", name=made.case, one=ways[made.key].row.place, other=row.place
                 )
             ways[made.key] = made
@@ -117,7 +117,7 @@ def _stated_way(row: Row) -> tuple[str, bool | None]:
     case, by_name = split_name(row.text("name"))
     by_column = row.flag("is_deterministic")
     if by_name is not None and by_column not in (None, by_name):
-        raise ToolError("det_ways_disagree", place=row.place, name=row.text("name"))
+        raise UsageError("det_ways_disagree", place=row.place, name=row.text("name"))
     return case, by_column if by_name is None else by_name
 
 

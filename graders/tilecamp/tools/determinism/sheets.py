@@ -14,7 +14,7 @@ from tilecamp import limits
 from tilecamp.capture.hand_in import decode_text
 from tilecamp.clues import printable
 from tilecamp.messages import preferred_language, say
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.determinism.report import FORMAT, FORMAT_LABEL, METRIC, Note
 
 LARGEST_FILE = 64 * limits.MIB
@@ -81,7 +81,7 @@ class Row:
         """None for an empty cell."""
         word = unicodedata.normalize("NFKC", self.text(column)).casefold()
         if word and word not in TRUE_WORDS | FALSE_WORDS:
-            raise ToolError(
+            raise UsageError(
                 "det_bad_flag", place=self.place, column=self.headings[column], value=self.text(column)
             )
         return word in TRUE_WORDS if word else None
@@ -90,20 +90,20 @@ class Row:
 def read_rows(path: Path, own_sheet: str, needed: Sequence[str], left_out: list[Note]) -> list[Row]:
     """The rows of each sheet that has the needed columns; of a report's own workbook, just `own_sheet`."""
     if not path.exists() or path.is_dir():
-        raise ToolError("tool_no_file", path=path)
+        raise UsageError("tool_no_file", path=path)
     with path.open("rb") as file:
         data = file.read(LARGEST_FILE + 1)
     if len(data) > LARGEST_FILE:
-        raise ToolError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
+        raise UsageError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
     if data.startswith(OLD_OR_LOCKED_EXCEL):
-        raise ToolError("det_old_excel", path=path)
+        raise UsageError("det_old_excel", path=path)
     grids = _workbook(path, data) if data.startswith(b"PK\3\4") else {"": _delimited(path, data, needed)}
     if own_sheet in grids and _is_report(path, grids.get("summary", ())):
         grids = {own_sheet: grids[own_sheet]}
     starts = {title: start for title, grid in grids.items() if (start := _heading(grid, needed)) is not None}
     columns = ", ".join(SPELLINGS[name].split()[0] for name in needed)
     if not starts:
-        raise ToolError("det_no_heading", path=path, columns=columns)
+        raise UsageError("det_no_heading", path=path, columns=columns)
     for title, grid in grids.items():
         if grid and title not in starts:
             reason = say("det_other_sheet", preferred_language(), columns=columns)
@@ -112,7 +112,7 @@ def read_rows(path: Path, own_sheet: str, needed: Sequence[str], left_out: list[
         row for title, start in starts.items() for row in _rows(path, title, grids[title], start, len(starts))
     ]
     if not rows:
-        raise ToolError("det_no_rows", path=path)
+        raise UsageError("det_no_rows", path=path)
     return rows
 
 
@@ -120,7 +120,7 @@ def _is_report(path: Path, summary: Grid) -> bool:
     for row in summary:
         if len(row) > 1 and row[0] == FORMAT_LABEL:
             if row[1] != FORMAT:
-                raise ToolError("det_other_format", path=path, found=row[1], known=FORMAT)
+                raise UsageError("det_other_format", path=path, found=row[1], known=FORMAT)
             return True
     return False
 
@@ -144,7 +144,7 @@ def _rows(path: Path, title: str, grid: Grid, start: int, sheets: int) -> Iterat
     headings: dict[str, str] = {}
     for key, cell in zip(keys, grid[start], strict=True):
         if key in headings:
-            raise ToolError("det_two_columns", place=place(start + 1), one=headings[key], other=cell)
+            raise UsageError("det_two_columns", place=place(start + 1), one=headings[key], other=cell)
         if key:
             headings[key] = as_text(cell)
     for number, cells in enumerate(grid[start + 1 :], start + 2):
@@ -152,7 +152,7 @@ def _rows(path: Path, title: str, grid: Grid, start: int, sheets: int) -> Iterat
         if not filled or _keys(cells)[: len(keys)] == keys or (not title and filled[0].startswith(NOT_DATA)):
             continue
         if not title and any(map(as_text, cells[len(keys) :])):
-            raise ToolError("det_extra_cells", place=place(number), found=len(cells), wanted=len(keys))
+            raise UsageError("det_extra_cells", place=place(number), found=len(cells), wanted=len(keys))
         by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
         yield Row(place(number), title if sheets > 1 else "", by_key, headings)
 
@@ -161,7 +161,7 @@ def _delimited(path: Path, data: bytes, needed: Sequence[str]) -> Grid:
     """The delimiter is the one under which the heading has most columns."""
     text = decode_text(data)
     if "\0" in text:
-        raise ToolError("det_unreadable", path=path, reason="it is neither text nor an .xlsx workbook")
+        raise UsageError("det_unreadable", path=path, reason="it is neither text nor an .xlsx workbook")
     top = text.split("\n", HEADING_ROWS)[:HEADING_ROWS]
 
     def width(delimiter: str) -> int:
@@ -173,7 +173,7 @@ def _delimited(path: Path, data: bytes, needed: Sequence[str]) -> Grid:
         delimiter = max(DELIMITERS, key=width)
         return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True))
     except csv.Error as error:
-        raise ToolError("det_unreadable", path=path, reason=f"{error}; look for a stray quote") from None
+        raise UsageError("det_unreadable", path=path, reason=f"{error}; look for a stray quote") from None
 
 
 def _workbook(path: Path, data: bytes) -> dict[str, Grid]:
@@ -183,20 +183,20 @@ def _workbook(path: Path, data: bytes) -> dict[str, Grid]:
     try:
         unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
         if unpacked > LARGEST_FILE:
-            raise ToolError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
+            raise UsageError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
-    except ToolError:
+    except UsageError:
         raise
     except Exception as error:
         # A damaged workbook fails in the zip reader, the XML parser or openpyxl, each in its own way.
-        raise ToolError("det_unreadable", path=path, reason=error) from None
+        raise UsageError("det_unreadable", path=path, reason=error) from None
     grids: dict[str, Grid] = {}
     for sheet in book.worksheets:
         if sheet.sheet_state != "visible":
             continue
         if sheet.max_row * sheet.max_column > MOST_CELLS:
-            raise ToolError("det_too_many_cells", path=path, sheet=sheet.title, limit=f"{MOST_CELLS:,}")
+            raise UsageError("det_too_many_cells", path=path, sheet=sheet.title, limit=f"{MOST_CELLS:,}")
         grid: list[list[Cell]] = [
             [cell if isinstance(cell, int | float | None) else str(cell) for cell in row]
             for row in sheet.iter_rows(values_only=True)

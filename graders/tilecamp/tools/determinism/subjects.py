@@ -12,7 +12,7 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.spec import Exercise
 from tilecamp.program import Scalar
 from tilecamp.tools.case_file import beside
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.tools.determinism.cases import Way
 from tilecamp.tools.determinism.sheets import Row, as_text, plain
 from tilecamp.tools.subject import Subject, from_case_file, load_subject
@@ -43,7 +43,7 @@ def subject_of(way: Way, sheet: Path, answers: Path) -> Subject:
         if plain(way.operator) in map(plain, (operator, f"tl_{operator}", twins[True].id, twins[False].id)):
             exercise = twins[way.deterministic]
             return load_subject(exercise.id, answers, _token(exercise, row))
-    raise ToolError("det_unknown_operator", operator=way.operator or "?", known=", ".join(TWINS))
+    raise UsageError("det_unknown_operator", operator=way.operator or "?", known=", ".join(TWINS))
 
 
 def _token(exercise: Exercise, row: Row) -> str:
@@ -58,7 +58,7 @@ def _token(exercise: Exercise, row: Row) -> str:
         elif DECIMAL.fullmatch(text):
             text = as_text(float(text.replace(",", ".")))
         if not re.fullmatch(r"\w+", text) and (text or name in model.sizes):
-            raise ToolError("det_bad_size", column=column, value=text)
+            raise UsageError("det_bad_size", column=column, value=text)
         parts += [f"{name}={text}"] if text else []
     return ",".join(parts)
 

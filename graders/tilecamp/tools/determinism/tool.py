@@ -8,7 +8,7 @@ from pathlib import Path
 from tilecamp.clues import printable
 from tilecamp.files import write_whole
 from tilecamp.messages import preferred_language, say
-from tilecamp.tools.common import ToolError, chosen_card, shared_pool
+from tilecamp.tools.common import UsageError, chosen_card, shared_pool
 from tilecamp.tools.determinism.cases import SYNTHETIC, Notes, expand, note_missing_partners, real_rows
 from tilecamp.tools.determinism.report import Findings, Source, pair_up, summarise
 from tilecamp.tools.determinism.sheets import read_rows
@@ -45,10 +45,10 @@ def _destination(output: Path, inputs: Sequence[Path]) -> Path:
     """The workbook's path, checked before anything runs."""
     workbook = output if output.suffix.lower() == ".xlsx" else output / WORKBOOK_NAME
     if workbook.exists() and any(each.exists() and workbook.samefile(each) for each in inputs):
-        raise ToolError("det_would_overwrite", path=workbook)
+        raise UsageError("det_would_overwrite", path=workbook)
     nearest = next(folder for folder in workbook.absolute().parents if folder.exists())
     if workbook.is_dir() or not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise ToolError("det_cannot_write", path=workbook)
+        raise UsageError("det_cannot_write", path=workbook)
     return workbook
 
 
@@ -71,9 +71,9 @@ def determinism(
     listed. Raises ValueError for a request or a sheet that makes no sense.
     """
     if cases is None and results is None:
-        raise ToolError("det_needs_sheet")
+        raise UsageError("det_needs_sheet")
     if repeats is not None and not 2 <= repeats <= MOST_RUNS:
-        raise ToolError("det_bad_repeats", most=MOST_RUNS)
+        raise UsageError("det_bad_repeats", most=MOST_RUNS)
     workbook = _destination(Path(output), [Path(each) for each in (cases, results) if each is not None])
     notes, words = Notes(), [synthetic] if isinstance(synthetic, str) else synthetic
     listed = None
@@ -92,7 +92,7 @@ def determinism(
 
         folder, card = Path(cases).parent if answers is None else Path(answers), chosen_card(device)
         if not folder.is_dir():
-            raise ToolError("not_a_folder", folder=folder)
+            raise UsageError("not_a_folder", folder=folder)
         source, origin = ("gpu", card.name) if card else ("simulator", "")
         runs = Runner(shared_pool(), Path(cases), folder, repeats, notes).run_all(enabled, card)
     else:

@@ -16,7 +16,7 @@ from tilecamp.program import KernelLanguage
 from tilecamp.records import Record
 from tilecamp.report import Finding, finding
 from tilecamp.settings import find_settings
-from tilecamp.tools.common import ToolError
+from tilecamp.tools.common import UsageError
 from tilecamp.workers.pool import Pool
 from tilecamp.workers.worker import WorkerLost
 
@@ -37,7 +37,7 @@ class Start(Record, frozen=True):
 class Application:
     def __init__(self, path: Path, arguments: Sequence[str]) -> None:
         if not path.is_file():
-            raise ToolError("tool_no_file", path=path)
+            raise UsageError("tool_no_file", path=path)
         self.name = printable(path.name, 80)
         self.hand_in = read_hand_in(path.parent)
         self.printed = ""

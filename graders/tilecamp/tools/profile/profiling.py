@@ -14,7 +14,7 @@ from tilecamp.devices.profiling.counts import Counted, LaunchCounts
 from tilecamp.messages import catalogue, preferred_language, say
 from tilecamp.report import Finding
 from tilecamp.show.text import findings_text
-from tilecamp.tools.common import ToolError, shared_pool
+from tilecamp.tools.common import UsageError, shared_pool
 from tilecamp.tools.profile import page
 from tilecamp.tools.profile.analysis import LaunchProfile
 from tilecamp.tools.profile.application import Application
@@ -76,10 +76,10 @@ def _choose(
         seen[launch.name] += 1
     names = ", ".join(f"{printable(name, 80)} ×{times}" for name, times in seen.items())
     if not matching:
-        raise ToolError("profile_no_such_kernel", name=kernel_name, names=names)
+        raise UsageError("profile_no_such_kernel", name=kernel_name, names=names)
     chosen = matching[:count]
     if any(launch.blocks > MOST_BLOCKS for launch, _ in chosen):
-        raise ToolError("profile_too_many_blocks", limit=f"{MOST_BLOCKS:,}")
+        raise UsageError("profile_too_many_blocks", limit=f"{MOST_BLOCKS:,}")
     notes = []
     if len(chosen) != len(launches) or len(chosen) != count:
         notes.append(say("profile_chosen", preferred_language(), count=len(chosen), names=names))
@@ -104,21 +104,21 @@ def profile(
     Raises KernelFailed if the kernel cannot run, and ValueError for a request that makes no sense.
     """
     if not 1 <= launch_count <= MOST_LAUNCHES:
-        raise ToolError("profile_launch_count", given=launch_count, limit=MOST_LAUNCHES)
+        raise UsageError("profile_launch_count", given=launch_count, limit=MOST_LAUNCHES)
     if output is not None and Path(output).exists() and not Path(output).is_dir():
-        raise ToolError("not_a_folder", folder=output)
+        raise UsageError("not_a_folder", folder=output)
     language = preferred_language()
     counted: Counted
     if Path(target).suffix.lower() == ".py":
         if case is not None or sample:
-            raise ToolError("profile_not_for_programs")
+            raise UsageError("profile_not_for_programs")
         application = Application(Path(target), arguments)
         name, hand_in, worded = application.name, application.hand_in, application.findings
         counted = application.count(shared_pool(), kernel_name, launch_count)
         notes = [say("profile_printed", language, text=application.printed)] if application.printed else []
     else:
         if arguments:
-            raise ToolError("profile_stray_arguments", words=" ".join(arguments))
+            raise UsageError("profile_stray_arguments", words=" ".join(arguments))
         subject = load_subject(target, folder, case)
         name, hand_in, worded = subject.name, subject.hand_in, subject.findings
         program, notes = subject.capture(shared_pool()), [f"{subject.name}  {subject.label}"]
@@ -128,16 +128,16 @@ def profile(
         with Profiler(shared_pool(), subject.language, subject.arch) as profiler:
             too_large = not sample and sum(program.storage_bytes) > limits.SIMULATED_BYTES
             if too_large:
-                raise ToolError("profile_too_large")
+                raise UsageError("profile_too_large")
             counted = profiler.sample(program) if sample else profiler.count(program, subject.inputs)
         if not sample and any(seen.key in TOO_LARGE for seen in counted.clues):
-            raise ToolError("profile_too_large")
+            raise UsageError("profile_too_large")
     findings = worded(seen for seen in counted.clues if catalogue()[seen.key].severity != "note")
     if not counted.finished:
         raise KernelFailed(name, findings)
     with_blocks = [launch for launch in counted.launches if launch.runs]
     if not with_blocks:
-        raise ToolError("profile_no_launch", name=name)
+        raise UsageError("profile_no_launch", name=name)
     launches, about_others = _choose(with_blocks, hand_in, kernel_name, launch_count)
     result = Profile(name, launches, (*notes, *about_others), tuple(findings))
     return result if output is None else result.save(output)
