@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tilecamp import limits
 from tilecamp.workers.policy import Policy
+from tilecamp.workers.syscalls import build_filter
 
 PR_SET_PDEATHSIG = 1
 CAPABILITY_VERSION = 0x20080522
@@ -51,8 +52,6 @@ def limit_resources(policy: Policy) -> None:
 
 
 def confine(policy: Policy) -> None:
-    from tilecamp.workers.syscalls import build_filter
-
     if len(os.listdir("/proc/self/task")) != 1:
         raise RuntimeError("a second thread is running, and Landlock would leave it free")
     syscalls = build_filter(policy.powers)

@@ -130,6 +130,9 @@ def environment(home: Path, with_gpu: bool) -> dict[str, str]:
         "TMPDIR": str(home),
         "USER": "student",
         "LANG": "C.UTF-8",
+        # The simulator's arrays come and go. Kept by malloc, they are not faulted in afresh each time.
+        "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+        "MALLOC_TRIM_THRESHOLD_": str(256 << 20),
         "PYTHONHASHSEED": "0",
         "PYTHONUNBUFFERED": "1",
         "TILELANG_DISABLE_CACHE": "1",

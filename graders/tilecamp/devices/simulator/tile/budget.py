@@ -26,6 +26,8 @@ from tilecamp.devices.simulator.tile.batch import Batch
 
 WORK_LIMIT = 5_000_000_000
 """For one case, over all its launches."""
+FORECAST_WORK = WORK_LIMIT // 50
+"""How much of a launch must have run before it is taken to predict the rest."""
 STEP_WORK = 4000
 """What an operation costs however few lanes it has."""
 ACCESS_STEPS = 3

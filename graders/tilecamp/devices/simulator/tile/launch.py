@@ -190,7 +190,12 @@ def launch(host: Batch, kernel: Kernel) -> None:
         raise budget.too_much_work(kernel.site)
     traffic = Traffic(machine, grid)
     meter = TileMeter(host, kernel, grid) if machine.meter else None
+    before = machine.work
     for first in range(0, count, size):
+        # The bound above cannot see everything, so the blocks that have run predict the rest.
+        spent = machine.work - before
+        if spent > budget.FORECAST_WORK and before + spent * count // first > budget.WORK_LIMIT:
+            raise budget.too_much_work(kernel.site)
         batch = Batch(host.run, traffic, numbers[first : first + size], kernel.threads)
         batch.meter = meter
         with meter.batch(batch.blocks.size) if meter else nullcontext():
