@@ -1,0 +1,46 @@
+import re
+
+import pytest
+
+import tilecamp
+from support import ROOT
+from tilecamp import limits
+from tilecamp.exercises import EXERCISES
+
+PAGES = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
+UNITS = {"": 1, "s": 1, "MiB": limits.MIB, "GiB": limits.GIB}
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def test_the_stated_limits_are_the_real_ones():
+    rows = re.findall(r"\| (\d+) ?(\w*) \| `([A-Z_]+)` \|", page("docs/security.md"))
+    assert len(rows) >= 20
+    assert [int(number) * UNITS[unit] for number, unit, _ in rows] == [
+        getattr(limits, name) for *_, name in rows
+    ]
+
+
+def test_the_public_api_and_the_exercises_are_listed():
+    text = page("docs/checking.md")
+    assert [name for name in tilecamp.__all__ if f"`tilecamp.{name}" not in text] == []
+    assert [name for name in EXERCISES if f"| `{name}` |" not in text] == []
+
+
+@pytest.mark.parametrize("readme", ["README.md", "README.zh.md"])
+def test_the_readme_links_every_page(readme):
+    assert [
+        path.name for path in (ROOT / "docs").glob("*.md") if f"docs/{path.name}" not in page(readme)
+    ] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", path.read_text(encoding="utf-8")):
+        linked = path.parent / target if target else path
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
+            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
