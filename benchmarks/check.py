@@ -17,6 +17,7 @@ from tilecamp.exercises.cases import input_bytes, input_values
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.grading import check_exercise
+from tilecamp.program import Program
 from tilecamp.workers.pool import Pool
 
 
@@ -28,15 +29,25 @@ def one_large_case(pool: Pool) -> None:
     case = TL_ADD.listed[-1]
     inputs = input_bytes(TL_ADD, case, input_values(TL_ADD, case))
 
-    def capture_and_simulate() -> None:
+    def captured() -> Program:
         with Examiner(pool, TL_ADD, reference(TL_ADD), Conditions()) as examiner:
             (trial,) = examiner.capture([case])
-        with Simulator(pool, "tilelang", "sm_90") as simulator:
-            assert simulator.replay(trial.program, inputs).outcome.finished
+        return trial.program
 
-    actions = capture_and_simulate, partial(c_target.compile_and_run, case.sizes["N"])
-    interleaved(*actions, rounds=1)
-    show_ratio("add at 1M, simulator against the c target", *interleaved(*actions, rounds=7))
+    def replay(simulator: Simulator, program: Program) -> None:
+        assert simulator.replay(program, inputs).outcome.finished
+
+    def from_nothing() -> None:
+        with Simulator(pool, "tilelang", "sm_90") as fresh:
+            replay(fresh, captured())
+
+    with Simulator(pool, "tilelang", "sm_90") as running:
+        peer = partial(c_target.compile_and_run, case.sizes["N"])
+        actions = partial(replay, running, captured()), from_nothing, peer
+        interleaved(*actions, rounds=1)
+        alone, whole, compiled = interleaved(*actions, rounds=7)
+    show_ratio("add at 1M, simulator against the c target", alone, compiled)
+    show_ratio("the same, with capture and the start of both workers", whole, compiled)
 
 
 def cold_and_warm(folder: Path) -> None:

@@ -16,6 +16,16 @@ else:
     settings.load_profile("seeded")
 
 
+@pytest.hookimpl(tryfirst=True, wrapper=True)
+def pytest_cmdline_main(config):
+    """A run of the whole suite uses two processes. It is not in addopts, which students' runs read too."""
+    option = config.option
+    whole = not option.file_or_dir and not hasattr(config, "workerinput") and not option.usepdb
+    if whole and getattr(option, "numprocesses", 0) is None:
+        option.numprocesses, option.dist = 2, "loadfile"
+    return (yield)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not isinstance(find_gpu(), Card):
         pytest.skip(f"{item.name} needs a GPU: {find_gpu()}")

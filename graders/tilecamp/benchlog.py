@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta
 
 from tilecamp.clues import Text
-from tilecamp.records import Record, Versioned
+from tilecamp.records import Record, read_stored
 from tilecamp.report import Device, Table
 
 FORMAT = 1
@@ -55,13 +55,7 @@ def write_log(log: BenchLog) -> bytes:
 
 def read_log(text: str) -> BenchLog:
     """Raises ValueError if the text is not a log, or is one from a later tilecamp."""
-    try:
-        stored = msgspec.json.decode(text, type=Versioned).format
-        if stored != FORMAT:
-            raise ValueError(f"it has format {stored}, and this tilecamp reads format {FORMAT}")
-        return msgspec.json.decode(text, type=BenchLog)
-    except (msgspec.DecodeError, RecursionError) as error:
-        raise ValueError(str(error)) from None
+    return read_stored(text, BenchLog, FORMAT)
 
 
 NOT_MEASURED = "cell_not_measured"

@@ -1,6 +1,10 @@
 """The base of all data that crosses a process or file boundary."""
 
+from typing import TypeVar
+
 import msgspec
+
+T = TypeVar("T")
 
 
 class Record(msgspec.Struct, frozen=True):
@@ -11,3 +15,14 @@ class Versioned(Record, frozen=True):
     """Just the format number of a stored document, to be read before the rest of it."""
 
     format: int
+
+
+def read_stored(data: bytes | str, kind: type[T], readable: int) -> T:
+    """Decode a stored document. Raises ValueError if it is damaged, or has a format other than `readable`."""
+    try:
+        stored = msgspec.json.decode(data, type=Versioned).format
+        if stored != readable:
+            raise ValueError(f"it has format {stored}, and this tilecamp reads format {readable}")
+        return msgspec.json.decode(data, type=kind)
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise ValueError(str(error)) from None

@@ -6,7 +6,7 @@ import msgspec
 
 from tilecamp.clues import Clue
 from tilecamp.messages import Language, Severity, catalogue, fill
-from tilecamp.records import Record, Versioned
+from tilecamp.records import Record, read_stored
 
 FORMAT = 1
 
@@ -154,10 +154,4 @@ def write_report(report: Report) -> bytes:
 
 def read_report(data: bytes) -> Report:
     """Decode a stored Report. Raises ValueError if it is damaged, or from a later tilecamp."""
-    try:
-        stored = msgspec.json.decode(data, type=Versioned).format
-        if stored != FORMAT:
-            raise ValueError(f"this Report has format {stored}; this tilecamp reads format {FORMAT}")
-        return msgspec.json.decode(data, type=Report)
-    except msgspec.DecodeError as error:
-        raise ValueError(f"not a Report: {error}") from None
+    return read_stored(data, Report, FORMAT)

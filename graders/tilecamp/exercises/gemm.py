@@ -84,7 +84,7 @@ TL_GEMM = Exercise(
         peer=matmul,
         independent=("M", "N"),
         speed_case=Case(sizes(4096, 4096, 4096), PIPELINED),
-        bands=((0.7, 1.0), (0.45, 0.7), (0.2, 0.4)),
+        bands=((0.6, 1.0), (0.4, 0.7), (0.2, 0.4)),
     ),
 )
 
