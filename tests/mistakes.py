@@ -46,7 +46,10 @@ MISTAKES = {
     ("nt_gemm", "operands swapped"): ("elements are wrong", ("lhs[k], rhs[k]", "rhs[k], lhs[k]")),
     ("nt_gemm", "no expand"): ("never written", (".expand((-1, grid_columns))", "")),
     ("tl_gemm", "not cleared"): ("before anything has written", ("        T.clear(sums)\n", "")),
-    ("tl_gemm", "float16 accumulator"): ("though close", ("BLOCK_N), T.float32)", "BLOCK_N), T.float16)")),
+    ("tl_gemm", "float16 accumulator"): (
+        "infinite in float16",
+        ("BLOCK_N), T.float32)", "BLOCK_N), T.float16)"),
+    ),
     ("tl_gemm", "last step dropped"): ("only the terms [0:32]", ("T.ceildiv(K, BLOCK_K)", "K // BLOCK_K")),
     ("tl_gemm", "grid axes swapped"): ("never written", ("as (column, row)", "as (row, column)")),
     ("tl_gemm", "tiles too large"): ("shared memory", ("    M, N, K =", "    BLOCK_K = 1024\n    M, N, K =")),

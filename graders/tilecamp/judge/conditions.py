@@ -1,13 +1,11 @@
 """The conditions that an answer is judged under."""
 
-import importlib.util
 from dataclasses import dataclass
-from importlib import metadata
-from pathlib import Path
 from platform import python_version
 
 from tilecamp.devices.cuda.probe import Card, find_gpu
 from tilecamp.exercises.cases import DEFAULT_SEED
+from tilecamp.installed import installed_version
 from tilecamp.report import Device
 from tilecamp.settings import DeviceChoice, Settings
 from tilecamp.version import __version__
@@ -41,23 +39,6 @@ def conditions_for(
     if isinstance(found, Card):
         return Conditions(settings, found, seed=seed, full=full)
     return Conditions(settings, missing_gpu=found if found and device == "cuda" else "", seed=seed, full=full)
-
-
-def tilelang_folder() -> Path | None:
-    spec = importlib.util.find_spec("tilelang")
-    return Path(spec.origin).parent if spec and spec.origin else None
-
-
-def installed_version(name: str) -> str | None:
-    """A source build of TileLang has no metadata of its own, and hides any wheel that has."""
-    folder = tilelang_folder() if name == "tilelang" else None
-    if folder and not any(folder.parent.glob("tilelang-*.dist-info")):
-        stated = folder.parent / "VERSION"
-        return stated.read_text(errors="replace").strip() if stated.is_file() else "unknown"
-    try:
-        return metadata.version(name)
-    except metadata.PackageNotFoundError:
-        return None
 
 
 def versions() -> dict[str, str]:

@@ -22,7 +22,7 @@ from packaging.version import InvalidVersion
 from tilecamp import limits
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.cuda.probe import DRIVER, Card, find_gpu
-from tilecamp.judge.conditions import installed_version, tilelang_folder
+from tilecamp.installed import installed_version, tilelang_folder
 from tilecamp.messages import Language, catalogue, fill, say
 from tilecamp.settings import Settings, SettingsError, find_settings
 from tilecamp.version import __version__
@@ -73,7 +73,7 @@ def overview() -> list[Check]:
 def examine(folder: Path) -> list[Check]:
     """Every check. More is needed in a folder that holds hand-ins than in a student's."""
     # The judge brings NumPy with it, which `overview` has no time for.
-    from tilecamp.judge.conditions import Conditions
+    from tilecamp.installed import Conditions
     from tilecamp.judge.grading import mismatches
 
     try:

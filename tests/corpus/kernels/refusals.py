@@ -60,7 +60,7 @@ def fragment_200_wide_reduced(A):
     return B
 
 
-@wrong(SUM.at(N=128), "fragment_layout")
+@wrong(SUM.at(N=128), "fragment_layout", inexact="The simulator stops at the finding, and gives no values.")
 @tilelang.jit
 def fragment_in_serial_loop(A):
     A: T.Tensor((128,), T.float32)
