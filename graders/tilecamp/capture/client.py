@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import msgspec
@@ -10,7 +11,7 @@ from tilecamp import limits
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.capture.protocol import Invocation, Reply, Request
 from tilecamp.clues import Clue, Site, Stop, clue
-from tilecamp.messages import section, section_names
+from tilecamp.messages import Entry, section, section_names
 from tilecamp.program import Allocate, Copy, Program, TileKernel, read_program
 from tilecamp.workers.pool import START_SECONDS, Pool
 from tilecamp.workers.worker import GraderFault, Worker, WorkerLost
@@ -109,12 +110,7 @@ class Capture:
             return Reply(lost.clue), [], True
         if reply.failure:
             self._pool.require_room()
-        allowed = {
-            key: entry
-            for name in section_names()
-            if name.startswith("capture")
-            for key, entry in section(name).items()
-        }
+        allowed = _capture_messages()
         said = [(seen, True) for seen in reply.warnings] + ([(reply.failure, False)] if reply.failure else [])
         if any(
             seen.key not in allowed or (allowed[seen.key].severity in ("warning", "note")) != mild
@@ -123,6 +119,13 @@ class Capture:
             worker.close()
             return Reply(clue("garbled")), [], True
         return reply, blobs, False
+
+
+@cache
+def _capture_messages() -> dict[str, Entry]:
+    """The only messages that a capture child may send."""
+    names = [name for name in section_names() if name.startswith("capture")]
+    return {key: entry for name in names for key, entry in section(name).items()}
 
 
 def _vetted(program: Program, invocation: Invocation, request: Request) -> Program:

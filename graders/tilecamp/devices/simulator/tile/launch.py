@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tilecamp import limits
+from tilecamp.adapters.gpus import MAX_GRID, MAX_THREADS
 from tilecamp.adapters.tilelang.layouts import Layouts, UnknownLayout
 from tilecamp.adapters.tilelang.nodes import translate
 from tilecamp.adapters.tilelang.syntax import (
@@ -40,9 +41,6 @@ from tilecamp.devices.simulator.tile.values import Value, convert, uniform
 from tilecamp.devices.simulator.traffic import Traffic
 from tilecamp.dtypes import DTYPES
 from tilecamp.program import Scalar, View, contiguous_strides
-
-MOST_BLOCKS = (2**31 - 1, 65535, 65535)
-MOST_THREADS = 1024
 
 
 def run(
@@ -175,11 +173,11 @@ def launch(host: Batch, kernel: Kernel) -> None:
         host.refuse("T.Kernel inside T.Kernel")
     machine, known = host.machine, partial(_known, host)
     grid = tuple(int(evaluate(host, size).data.item()) for size in kernel.grid)
-    if not all(1 <= size <= most for size, most in zip(grid, MOST_BLOCKS, strict=False)):
+    if not all(1 <= size <= most for size, most in zip(grid, MAX_GRID, strict=False)):
         raise Stop(clue("grid_impossible", kernel.site, grid=grid[0] if len(grid) == 1 else grid))
-    if min(kernel.threads) < 1 or math.prod(kernel.threads) > MOST_THREADS:
+    if min(kernel.threads) < 1 or math.prod(kernel.threads) > MAX_THREADS:
         raise Stop(
-            clue("threads_impossible", kernel.site, threads=math.prod(kernel.threads), limit=MOST_THREADS)
+            clue("threads_impossible", kernel.site, threads=math.prod(kernel.threads), limit=MAX_THREADS)
         )
     for memory in (kernel.reads | kernel.writes).difference(kernel.memories, host.run.views):
         raise _mismatch(host, memory.name, memory.buffers[0].dtype, None)
