@@ -1,0 +1,115 @@
+"""Rotary position embedding, in bfloat16, in both languages. Column i of a head pairs with i + D/2."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from tilecamp.dtypes import Array
+from tilecamp.exercises.spec import Benchmark, Case, Exercise, Operand, Values
+from tilecamp.exercises.tolerance import rounding
+from tilecamp.exercises.values import normal
+
+INPUT, SINES = 0, 1
+BASE = 10_000
+LISTED = (
+    (1, 8, 1, 128, "normal", "one_head"),
+    (2, 8, 32, 128, "angles", "many_heads"),
+    (1, 1, 1, 2, "normal", "ragged"),
+    (3, 5, 9, 64, "angles", "ragged"),
+)
+
+
+def _products(values: Array, sin_table: Array, cos_table: Array) -> tuple[Array, Array]:
+    """The two terms of each result. The last three axes of `values` are position, head and column."""
+    x, y = np.split(values, 2, axis=-1)
+    sin, cos = sin_table[..., None, :], cos_table[..., None, :]
+    return np.concatenate([x * cos, y * cos], axis=-1), np.concatenate([-y * sin, x * sin], axis=-1)
+
+
+def reference(values: Array, sin_table: Array, cos_table: Array) -> Array:
+    kept, turned = _products(values, sin_table, cos_table)
+    return np.asarray(kept + turned)
+
+
+def allowed_error(expected: Array, values: Array, sin_table: Array, cos_table: Array) -> Array:
+    """Each product may be rounded to bfloat16, and their sum too. They can cancel, so their sizes count."""
+    kept, turned = _products(values, sin_table, cos_table)
+    return rounding(np.abs(kept) + np.abs(turned) + np.abs(expected), "bfloat16")
+
+
+def rope(values: Any, sin_table: Any, cos_table: Any) -> Any:
+    import torch
+
+    x, y = values.chunk(2, dim=-1)
+    sin, cos = sin_table.unsqueeze(-2), cos_table.unsqueeze(-2)
+    return torch.cat((x * cos - y * sin, x * sin + y * cos), dim=-1)
+
+
+def angles(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
+    """The tables of a real model, where the other families fill them like any input."""
+    if position == INPUT:
+        return normal(generator, shape, position)
+    positions, pairs = shape[-2:]
+    turns = np.outer(np.arange(positions), BASE ** (-np.arange(pairs) / pairs))
+    return np.broadcast_to(np.sin(turns) if position == SINES else np.cos(turns), shape)
+
+
+VALUES: dict[str, Values] = {"angles": angles}
+
+
+def case(
+    batches: int, positions: int, heads: int, width: int, values: str = "normal", group: str = "drawn"
+) -> Case:
+    return Case({"B": batches, "S": positions, "H": heads, "D": width}, values=values, group=group)
+
+
+def draw(generator: np.random.Generator, full: bool) -> list[Case]:
+    families = (
+        ((2, 4), (2, 20), (2, 8), (2, 16), "large"),
+        ((2, 4), (2, 6), (17, 24), (65, 90), "mixed"),
+    )
+    cases = []
+    for *spans, values in families:
+        batches, positions, heads, pairs = (int(generator.integers(*span)) for span in spans)
+        cases.append(case(batches, positions, heads, 2 * pairs, values))
+    return cases
+
+
+TL_ROPE = Exercise(
+    id="tl_rope",
+    task="task6",
+    file="rope.py",
+    function="tl_rope",
+    language="tilelang",
+    inputs=(
+        Operand("input", ("B", "S", "H", "D"), "bfloat16"),
+        Operand("sin_table", ("S", "D/2"), "bfloat16"),
+        Operand("cos_table", ("S", "D/2"), "bfloat16"),
+    ),
+    output=Operand("output", ("B", "S", "H", "D"), "bfloat16"),
+    reference=reference,
+    tolerance=allowed_error,
+    listed=tuple(case(*each) for each in LISTED),
+    draw=draw,
+    groups={"one_head": 2, "many_heads": 3, "ragged": 2, "drawn": 3},
+    values=VALUES,
+    benchmark=Benchmark(
+        script="benchmark_rope.py",
+        rows=tuple(case(4, positions, 32, 128) for positions in (4, 64, 1024, 4096)),
+        peer=rope,
+        independent=("S",),
+        speed_case=case(4, 4096, 32, 128),
+        bands=((4.0, 1.0), (2.5, 0.7), (1.0, 0.4)),
+    ),
+)
+
+NT_ROPE = replace(
+    TL_ROPE,
+    id="nt_rope",
+    file="ninetoothed_rope.py",
+    function="nt_rope",
+    language="ninetoothed",
+    groups={"one_head": 1, "many_heads": 2, "ragged": 1, "drawn": 2},
+    benchmark=None,
+)
