@@ -1,10 +1,11 @@
-"""Softmax over the last axis, in TileLang."""
+"""Softmax over the last axis: a whole row at once in NineToothed, and tile by tile in TileLang."""
 
 from typing import Any
 
 import numpy as np
 
 from tilecamp.dtypes import Array
+from tilecamp.exercises.reductions import odd_rows
 from tilecamp.exercises.spec import Benchmark, Case, Exercise, Operand
 from tilecamp.exercises.tolerance import epsilon, summation
 
@@ -38,7 +39,7 @@ def extreme(generator: np.random.Generator, shape: tuple[int, ...], position: in
     return np.resize(np.array([-1000.0, 0.0, 1000.0, 1.0]), shape)
 
 
-def draw(generator: np.random.Generator, full: bool) -> list[Case]:
+def draw_tl_softmax(generator: np.random.Generator, full: bool) -> list[Case]:
     narrow = {"BLOCK_N": 8, "BLOCK_M": 128}
     families = (
         (2, 128, "negative", narrow),
@@ -48,15 +49,36 @@ def draw(generator: np.random.Generator, full: bool) -> list[Case]:
         (2000, 5000, "normal", TILE),
     )
     return [
-        Case(
-            {"N": int(generator.integers(2, 50)), "M": int(generator.integers(low, high)) | 1},
-            tile,
-            values,
-            group="drawn",
-        )
+        Case(odd_rows(generator, low, high), tile, values, group="drawn")
         for low, high, values, tile in families
     ]
 
+
+def draw_nt_softmax(generator: np.random.Generator, full: bool) -> list[Case]:
+    families = ((2, 128, "negative"), (129, 500, "large"), (129, 1000, "mixed"), (1025, 2000, "normal"))
+    return [Case(odd_rows(generator, low, high), {}, values, group="drawn") for low, high, values in families]
+
+
+NT_SOFTMAX = Exercise(
+    id="nt_softmax",
+    task="task3",
+    file="ninetoothed_softmax.py",
+    function="nt_softmax",
+    language="ninetoothed",
+    inputs=(Operand("scores", ("N", "M"), "float32"),),
+    output=Operand("output", ("N", "M"), "float32"),
+    reference=reference,
+    tolerance=allowed_error,
+    listed=(
+        Case({"N": 8, "M": 256}, group="whole_tiles"),
+        Case({"N": 3, "M": 7}, group="ragged"),
+        Case({"N": 17, "M": 513}, group="ragged"),
+        Case({"N": 1, "M": 4}, values="extreme", group="stable"),
+    ),
+    draw=draw_nt_softmax,
+    groups={"whole_tiles": 1, "ragged": 1, "stable": 2, "drawn": 2},
+    values={"extreme": extreme},
+)
 
 TL_SOFTMAX = Exercise(
     id="tl_softmax",
@@ -72,7 +94,7 @@ TL_SOFTMAX = Exercise(
         *(Case({"N": rows, "M": columns}, TILE, group=group) for (rows, columns), group in SHAPES.items()),
         Case({"N": 1, "M": 4}, {"BLOCK_N": 1, "BLOCK_M": 4}, "extreme", group="stable"),
     ),
-    draw=draw,
+    draw=draw_tl_softmax,
     groups={"whole_tiles": 3, "ragged": 3, "stable": 1, "drawn": 3},
     values={"extreme": extreme},
     benchmark=Benchmark(

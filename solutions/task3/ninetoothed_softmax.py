@@ -1,0 +1,57 @@
+"""Task 3: a stable softmax in NineToothed.  任务 3：用九齿（NineToothed）实现数值稳定的 softmax。"""
+
+import ninetoothed
+import ninetoothed.language as ntl
+import torch
+from ninetoothed import Symbol, Tensor
+
+WIDTH = Symbol("WIDTH", constexpr=True)
+
+
+def arrangement(scores, output, WIDTH=WIDTH):
+    """Give each block one whole row of scores (N, M), and the same row of output.
+
+    给每个线程块分配 scores (N, M) 的一整行，以及 output 的同一行。
+    """
+    # Step 1. Cut both into tiles of one row, which is WIDTH elements long.
+    #         把两个张量都切成分块，每个分块是长度为 WIDTH 的一行。
+    ### BEGIN SOLUTION
+    one_row = (1, WIDTH)
+    return scores.tile(one_row), output.tile(one_row)
+    ### END SOLUTION
+
+
+def application(scores, output):
+    """Store exp(x) / sum(exp(x)) for one row x.  对一行 x，写回 exp(x) / sum(exp(x))。"""
+    # Step 2. exp(89) is already infinite in float32. Change the row in a way that leaves the quotients
+    #         as they are, and no exponent above zero.
+    #         在 float32 中，exp(89) 就已经是无穷大了。请变换这一行：商保持不变，而指数都不大于 0。
+    # Step 3. Take ntl.exp of it, and divide by the sum.
+    #         对它求 ntl.exp，再除以总和。
+    ### BEGIN SOLUTION
+    # Each mention of a parameter is a load, so the row is read once and given a name of its own.
+    row = scores
+    # The shift cancels in the quotient. The largest power is now 1, so the sum is neither infinite nor zero.
+    powers = ntl.exp(row - ntl.max(row))
+    output = powers / ntl.sum(powers)
+    ### END SOLUTION
+
+
+def tensors():
+    """Return a Tensor that describes scores, and one for output.  返回描述 scores 和 output 的两个 Tensor。"""
+    # Step 4. Which padding is harmless in both of your reductions?
+    #         填充什么值，才不会影响你的两次归约？
+    ### BEGIN SOLUTION
+    # Minus infinity wins no maximum, and its exponential is zero, which adds nothing to the sum.
+    return Tensor(2, other=float("-inf")), Tensor(2)
+    ### END SOLUTION
+
+
+kernel = ninetoothed.make(arrangement, application, tensors(), num_warps=8)
+
+
+def nt_softmax(scores):
+    """Return the softmax of each row of a float32 matrix.  返回 float32 矩阵每一行的 softmax。"""
+    output = torch.empty_like(scores)
+    kernel(scores, output, WIDTH=scores.shape[1])
+    return output
