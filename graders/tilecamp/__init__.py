@@ -13,6 +13,8 @@ _HOMES = {
     "check": "tilecamp.student.checking",
     "assert_passes": "tilecamp.student.testing",
     "benchmark": "tilecamp.student.benchmarking",
+    "doctor": "tilecamp.student.doctor_log",
+    "hint": "tilecamp.student.hints",
     "compare": "tilecamp.tools.accuracy.report",
     "debug": "tilecamp.tools.debug.session",
     "dump": "tilecamp.tools.dumps",

@@ -16,6 +16,7 @@ Verdict = Literal["pass", "fail", "not_implemented", "not_graded"]
 class Wording(Record, frozen=True):
     message: str
     hint: str = ""
+    lesson: str = ""
 
 
 class Finding(Record, frozen=True, kw_only=True):
@@ -25,6 +26,8 @@ class Finding(Record, frozen=True, kw_only=True):
     line: int | None = None
     message: str
     hint: str = ""
+    lesson: str = ""
+    """Where the course teaches what is needed here."""
     zh: Wording
     source: str = ""
     """The text of the student's line."""
@@ -35,7 +38,7 @@ class Finding(Record, frozen=True, kw_only=True):
     detail: str = ""
 
     def wording(self, language: Language) -> Wording:
-        return self.zh if language == "zh" else Wording(self.message, self.hint)
+        return self.zh if language == "zh" else Wording(self.message, self.hint, self.lesson)
 
 
 def finding(seen: Clue, *, source: str = "", case: str = "", again: str = "") -> Finding:
@@ -141,6 +144,8 @@ class Report(Record, frozen=True, kw_only=True):
     exercises: tuple[ExerciseResult, ...]
     findings: tuple[Finding, ...] = ()
     """Findings about the whole folder, such as a version that differs from the course's."""
+    logs: dict[str, LogMark] = {}
+    """The marks for logs that belong to a task as a whole, by their ids."""
 
     @property
     def exit_status(self) -> int:

@@ -107,7 +107,7 @@ def _call(
     tensors = recorder.begin(invocation.inputs)
     if invocation.arguments is None:
         _check_signature(function, tensors, invocation, request, site)
-        result = function(*tensors, **invocation.options)
+        result = function(*tensors, *invocation.scalars, **invocation.options)
     else:
         result = call_as_spelled(function, tensors, invocation.arguments, invocation.build)
     data = write_program(recorder.finish(result, site))
@@ -124,10 +124,11 @@ def _check_signature(
     )
     try:
         if isinstance(signature, inspect.Signature):
-            signature.bind(*tensors, **invocation.options)
+            signature.bind(*tensors, *invocation.scalars, **invocation.options)
     except TypeError as error:
         spelled = [
             *(given.name for given in invocation.inputs),
+            *map(str, invocation.scalars),
             *(f"{name}=..." for name in invocation.options),
         ]
         raise Stop(

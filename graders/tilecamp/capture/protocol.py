@@ -26,6 +26,8 @@ class Invocation(Record, frozen=True):
     arguments: tuple[Argument, ...] | None = None
     build: tuple[Argument, ...] | None = None
     """For a function that returns a kernel: what to call it with first."""
+    scalars: tuple[float, ...] = ()
+    """Positional arguments that follow the inputs."""
 
 
 class Request(Record, frozen=True, kw_only=True):

@@ -33,7 +33,7 @@ def graded_notebook(task: Task, mark: Mark, languages: Languages) -> bytes:
         if part := parts.get(known.get("grade_id", "")):
             if not part.max_points:
                 continue
-            cell.source = f"# {part.exercise.file}: {part.kind}"
+            cell.source = f"# {part.subject.file}: {part.kind}"
             cell.outputs = [_shown(_result(part, mark, languages))]
         elif known.get("solution"):
             _answer(cell, mark.paper.answers.get(known["grade_id"]), languages)

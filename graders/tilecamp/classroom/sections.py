@@ -9,7 +9,7 @@ from tilecamp.show.text import device_line
 
 
 def title(part: Part, languages: Languages) -> str:
-    return f"<code>{escape(part.exercise.id)}</code> {label(f'page_{part.kind}', languages)}"
+    return f"<code>{escape(part.subject.id)}</code> {label(f'page_{part.kind}', languages)}"
 
 
 def verdict(part: Part, mark: Mark) -> Verdict:
@@ -26,7 +26,7 @@ def part_body(part: Part, mark: Mark, languages: Languages, for_staff: bool) -> 
             clue("note_same_log_as", others=", ".join(others)) if for_staff else clue("note_same_log")
         )
     body = findings_html(map(finding, notes), languages) + (result_html(result, languages) if result else "")
-    name = part.exercise.file
+    name = part.subject.file
     if part.kind == "correctness" and name in mark.paper.sources:
         body += listing(name, mark.paper.sources[name])
     return body
@@ -35,7 +35,7 @@ def part_body(part: Part, mark: Mark, languages: Languages, for_staff: bool) -> 
 def notes(task: Task, mark: Mark, languages: Languages) -> str:
     """What concerns the hand-in as a whole, and the Python files that belong to no one exercise."""
     found = [each for each in mark.report.findings if each.kind != "course_mismatch"]
-    answers = {part.exercise.file for part in task.parts}
+    answers = {part.subject.file for part in task.parts}
     helpers = (listing(name, source) for name, source in mark.paper.sources.items() if name not in answers)
     return findings_html([*mark.paper.notes, *found], languages) + "".join(helpers)
 

@@ -11,6 +11,9 @@ from tilecamp.exercises import of_task
 
 STUB = ("# YOUR CODE HERE  在这里写你的代码", "raise NotImplementedError")
 MARKER = re.compile(r"([ \t]*)#+[ \t]*(BEGIN|END)[ \t_-]*SOLUTION\b.*", re.IGNORECASE)
+GIVEN = re.compile(r"[ \t]*#+[ \t]*STUDENTS[ \t_-]*GET\b.*", re.IGNORECASE)
+"""After this line, the rest of a region is comments, which students get as code in place of a stub."""
+MISTAKES_FILE = "mistakes.toml"
 LEFT_BEHIND = (
     *(".*", "__pycache__", "*.pyc", "*.log.json", "benchmark_*.png", "feedback"),
     *("*~", "#*#", "*.bak", "*.orig", "*.rej", "*.swp"),
@@ -26,20 +29,29 @@ def task_files(folder: Path, ignore: Sequence[str] = ()) -> Iterator[Path]:
 
 def without_answers(source: str, name: str) -> str:
     """Raises CourseError unless the markers pair up, since a slip there would publish an answer."""
-    kept, opened = [], 0
+    kept: list[str] = []
+    opened, indent, given = 0, "", False
     for number, line in enumerate(source.split("\n"), start=1):
         marker = MARKER.fullmatch(line)
         if not marker and re.search("(BEGIN|END) SOLUTION", line):
             raise CourseError("class_bad_marker", name=name, line=number)
-        if not marker:
+        if GIVEN.fullmatch(line):
+            if given or not opened:
+                raise CourseError("class_bad_marker", name=name, line=number)
+            given = True
+        elif not marker and given:
+            if line.strip() and not line.lstrip().startswith("#"):
+                raise CourseError("class_bad_marker", name=name, line=number)
+            kept.append(re.sub("# ?", "", line, count=1).rstrip())
+        elif not marker:
             kept += [] if opened else [line]
         elif (marker[2].upper() == "BEGIN") == bool(opened):
             raise CourseError("class_bad_marker", name=name, line=number)
         elif opened:
-            opened = 0
+            kept += [] if given else [indent + stub for stub in STUB]
+            opened, given = 0, False
         else:
-            opened = number
-            kept += [marker[1] + stub for stub in STUB]
+            opened, indent = number, marker[1]
     if opened:
         raise CourseError("class_bad_marker", name=name, line=opened)
     return "\n".join(kept)
@@ -47,9 +59,9 @@ def without_answers(source: str, name: str) -> str:
 
 def released_files(master: Path, task: str, ignore: Sequence[str] = ()) -> dict[str, bytes]:
     """What students get of a task's folder, apart from its notebooks."""
-    answers = {exercise.file for exercise in of_task(task)}
+    answers = {exercise.file for exercise in of_task(task) if not exercise.starts_written}
     files = {}
-    for path in task_files(master, [*ignore, "*.ipynb"]):
+    for path in task_files(master, [*ignore, "*.ipynb", MISTAKES_FILE]):
         name, data = path.relative_to(master).as_posix(), path.read_bytes()
         if path.suffix == ".py" or b"BEGIN SOLUTION" in data:
             text = without_answers(decode_text(data), name)

@@ -18,7 +18,7 @@ from tilecamp.classroom.course import Course
 from tilecamp.classroom.marks import Paper
 from tilecamp.classroom.tasks import Task
 from tilecamp.clues import Clue, Stop, clue, printable
-from tilecamp.exercises import of_task
+from tilecamp.exercises import logs_of_task, of_task
 from tilecamp.report import finding
 
 TIMESTAMP = "timestamp.txt"
@@ -55,7 +55,7 @@ def read_submission(course: Course, task: Task, student: str) -> Submission:
         notes.append(clue("note_bad_timestamp"))
         timestamp = ""
     secret = "".join(_lines(folder / SECRET))
-    asked = {part.exercise.file for part in task.parts}
+    asked = {part.subject.file for part in task.parts}
     scaffolding = set(os.listdir(course.folder("release", task.name))) - asked
     given = sorted(code.sources.keys() - scaffolding, key=lambda name: (name not in asked, name))
     paper = Paper(
@@ -98,7 +98,8 @@ def _folder_refusal(course: Course, task: str, student: str) -> Clue | None:
 
 def _digest(folder: Path, task: str, code: HandIn) -> str:
     logs: list[object] = []
-    for name in (exercise.benchmark.log_name for exercise in of_task(task) if exercise.benchmark):
+    timed = [exercise.benchmark.log_name for exercise in of_task(task) if exercise.benchmark]
+    for name in (*timed, *(log.file for log in logs_of_task(task))):
         try:
             logs.append(read_regular_file(folder / name, name))
         except FileNotFoundError:

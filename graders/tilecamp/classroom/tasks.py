@@ -7,8 +7,8 @@ from typing import Any, Literal
 import nbformat
 
 from tilecamp.classroom.course import Course, CourseError
-from tilecamp.exercises import EXERCISES, of_task
-from tilecamp.exercises.spec import Exercise
+from tilecamp.exercises import EXERCISES, logs_of_task, of_task
+from tilecamp.exercises.spec import Exercise, TaskLog
 from tilecamp.report import ExerciseResult, LogMark, Report, SpeedMark
 from tilecamp.settings import Settings
 
@@ -17,17 +17,19 @@ Result = ExerciseResult | LogMark | SpeedMark
 
 @dataclass(frozen=True)
 class Part:
-    exercise: Exercise
+    subject: Exercise | TaskLog
     kind: Literal["correctness", "log", "speed"]
     max_points: float
     """Zero for speed in a course where it does not count. The cell stays, so that it can count later."""
 
     @property
     def cell(self) -> str:
-        return self.exercise.id if self.kind == "correctness" else f"{self.exercise.id}_{self.kind}"
+        return self.subject.id if self.kind == "correctness" else f"{self.subject.id}_{self.kind}"
 
     def result(self, report: Report) -> Result | None:
-        whole = next((each for each in report.exercises if each.id == self.exercise.id), None)
+        if isinstance(self.subject, TaskLog):
+            return report.logs.get(self.subject.id)
+        whole = next((each for each in report.exercises if each.id == self.subject.id), None)
         return whole and {"correctness": whole, "log": whole.log, "speed": whole.speed}[self.kind]
 
     def points(self, report: Report) -> float | None:
@@ -56,7 +58,7 @@ def parts_of(task: str, settings: Settings) -> list[Part]:
         if benchmark := exercise.benchmark:
             parts.append(Part(exercise, "log", benchmark.log_points))
             parts.append(Part(exercise, "speed", benchmark.speed_points if settings.speed else 0))
-    return parts
+    return [*parts, *(Part(log, "log", log.points) for log in logs_of_task(task))]
 
 
 def role(cell: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""`tilecamp check` and `tilecamp list`."""
+"""`tilecamp check`, `tilecamp list` and `tilecamp hint`."""
 
 import argparse
 import json
@@ -13,6 +13,7 @@ from tilecamp.report import write_report
 from tilecamp.settings import DEVICES
 from tilecamp.show.text import aligned, report_text
 from tilecamp.student.checking import check
+from tilecamp.student.hints import hint
 
 LISTED_FIELDS = ("id", "task", "file", "language", "points")
 
@@ -47,6 +48,12 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--details", action="store_true", help="show the compiler's own text")
     parser.add_argument("--json", action="store_true", help="print the Report as one JSON document")
 
+    parser = add_command(commands, "hint", _hint, "give a hint for an exercise", "tilecamp hint tl_add 2")
+    parser.add_argument("exercise", metavar="ID")
+    parser.add_argument(
+        "level", metavar="LEVEL", type=int, nargs="?", default=1, help="1 is a nudge, and 3 is plain"
+    )
+
     parser = add_command(commands, "list", _list, "list the exercises", "tilecamp list --json")
     parser.add_argument("--json", action="store_true", help="print one JSON document")
 
@@ -67,6 +74,11 @@ def _check(options: argparse.Namespace) -> int:
     else:
         print(report_text(report, preferred_language(), options.details))
     return report.exit_status
+
+
+def _hint(options: argparse.Namespace) -> int:
+    hint(options.exercise, options.level)
+    return 0
 
 
 def _list(options: argparse.Namespace) -> int:

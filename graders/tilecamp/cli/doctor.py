@@ -1,13 +1,9 @@
 """`tilecamp doctor`."""
 
 import argparse
-import json
-from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command
-from tilecamp.messages import preferred_language, say
-from tilecamp.student.checking import UsageError
 
 
 def add_commands(commands: Any) -> None:
@@ -23,19 +19,10 @@ def add_commands(commands: Any) -> None:
         "folder", metavar="FOLDER", nargs="?", default=".", help="a course or task folder, for its settings"
     )
     parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser.add_argument("--log", action="store_true", help="save doctor.log.json in FOLDER, for task1")
 
 
 def _doctor(options: argparse.Namespace) -> int:
-    from tilecamp.student.doctor import checks_document, checks_text, examine
+    from tilecamp.student.doctor_log import doctor
 
-    folder, language = Path(options.folder), preferred_language()
-    if not folder.is_dir():
-        raise UsageError("doctor_not_a_folder", folder=folder)
-    checks = examine(folder)
-    broken = sum(check.status == "broken" for check in checks)
-    if options.json:
-        print(json.dumps(checks_document(checks, language), indent=1))
-    else:
-        print(checks_text(checks, language), end="\n\n")
-        print(say("doctor_not_ready" if broken else "doctor_ready", language, count=broken))
-    return 1 if broken else 0
+    return doctor(options.folder, log=options.log, as_json=options.json)

@@ -44,6 +44,8 @@ class Time(Record, frozen=True, tag=True):
     """For each input that holds indices, by its number: one past the largest index."""
     deterministic: bool = False
     """Whether a second run on the same inputs must give the same bits."""
+    scalars: tuple[float, ...] = ()
+    """What the peer takes after the tensors."""
 
 
 class Clock(Record, frozen=True, tag=True):

@@ -1,5 +1,6 @@
 """From a Case to its tensors, its label and its token, and from a seed to a list of Cases."""
 
+import contextlib
 import hashlib
 import math
 from dataclasses import replace
@@ -25,13 +26,18 @@ def cases_for(exercise: Exercise, seed: int, full: bool = False) -> list[Case]:
     """The listed cases and then the drawn ones. All take their values from the seed."""
     drawn = exercise.draw(np.random.default_rng(derive(seed, exercise.id, "shapes")), full)
     return [
-        replace(case, seed=derive(seed, exercise.id, "values", number) % 10**9)
+        replace(
+            case,
+            seed=derive(seed, exercise.id, "values", number) % 10**9,
+            budget=case.group if case.group in exercise.budgets else "",
+        )
         for number, case in enumerate([*exercise.listed, *drawn])
     ]
 
 
 def shape_of(operand: Operand, case: Case) -> tuple[int, ...]:
-    return tuple(case.sizes[axis] for axis in operand.axes)
+    parts = (axis.partition("/") for axis in operand.axes)
+    return tuple(case.sizes[name] // int(divisor or 1) for name, _, divisor in parts)
 
 
 def volume(case: Case) -> int:
@@ -56,6 +62,10 @@ def input_views(exercise: Exercise, case: Case) -> tuple[Input, ...]:
     return tuple(views)
 
 
+def scalar_values(case: Case) -> tuple[float, ...]:
+    return tuple(map(float, case.scalars.values()))
+
+
 def input_values(exercise: Exercise, case: Case) -> list[Array]:
     """Each input in its own dtype and logical shape."""
     family = {**COMMON, **exercise.values}[case.values]
@@ -75,7 +85,7 @@ def input_bytes(exercise: Exercise, case: Case, values: list[Array]) -> list[byt
 
 
 def _settings(case: Case) -> list[str]:
-    parts = [f"{name}={value}" for name, value in {**case.sizes, **case.options}.items()]
+    parts = [f"{name}={value}" for name, value in {**case.sizes, **case.scalars, **case.options}.items()]
     if case.values != "normal":
         parts.append(f"values={case.values}")
     if case.transposed:
@@ -88,7 +98,15 @@ def label(case: Case) -> str:
 
 
 def token(case: Case) -> str:
-    return ",".join([*_settings(case), f"data={case.seed}"])
+    budget = [f"budget={case.budget}"] if case.budget else []
+    return ",".join([*_settings(case), *budget, f"data={case.seed}"])
+
+
+def _scalar(name: str, text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if math.isfinite(value := float(text)):
+            return value
+    raise ValueError(f"{name} needs a number, such as 1e-5")
 
 
 def parse_token(exercise: Exercise, text: str) -> Case:
@@ -98,7 +116,7 @@ def parse_token(exercise: Exercise, text: str) -> Case:
     example = f"a case of {exercise.id} looks like {token(model)}"
     timed = (*exercise.benchmark.rows, exercise.benchmark.speed_case) if exercise.benchmark else ()
     known = {*model.sizes, *(name for case in (*exercise.listed, *timed) for name in case.options)}
-    unknown = fields.keys() - known - {"values", "transposed", "data"}
+    unknown = fields.keys() - known - {"values", "transposed", "budget", "data", *model.scalars}
     if unknown:
         raise ValueError(f"unknown part {min(unknown)!r}; {example}")
     numbers = {name: fields[name] for name in fields if name in known or name == "data"}
@@ -115,7 +133,15 @@ def parse_token(exercise: Exercise, text: str) -> Case:
         transposed=tuple(filter(None, fields.get("transposed", "").split("+"))),
         seed=int(numbers.get("data", 0)),
         group=CUSTOM,
+        scalars={name: _scalar(name, fields.get(name, str(value))) for name, value in model.scalars.items()},
+        budget=fields.get("budget", ""),
     )
+    if case.budget and case.budget not in exercise.budgets:
+        raise ValueError(f"{exercise.id} has no budget named {case.budget!r}")
+    for axis in (axis for each in (*exercise.inputs, exercise.output) for axis in each.axes):
+        name, _, divisor = axis.partition("/")
+        if case.sizes[name] % int(divisor or 1):
+            raise ValueError(f"{name} must be a multiple of {divisor}")
     families = {**COMMON, **exercise.values}
     if case.values not in families:
         raise ValueError(f"values must be one of {', '.join(families)}")

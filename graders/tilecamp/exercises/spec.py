@@ -19,6 +19,7 @@ class Operand:
 
     name: str
     axes: tuple[str, ...]
+    """Each is the name of a size, or a part of one, such as "D/2"."""
     dtype: str
     only_shape: bool = False
     """Whether an answer needs just its shape, so that it is no part of the traffic."""
@@ -39,6 +40,27 @@ class Case:
     """Inputs that are stored with their last two axes swapped."""
     seed: int = 0
     group: str = LISTED
+    scalars: Mapping[str, float] = field(default_factory=dict)
+    """Numbers that follow the tensors as positional arguments, for the answer and the reference alike."""
+    budget: str = ""
+    """The group whose Budget applies. `cases_for` sets it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Budget:
+    """What a right answer may spend, by the simulator's exact counts. None sets no limit."""
+
+    traffic: float | None = None
+    """Global bytes, as a multiple of reading each input once and writing the output once."""
+    scratch: float | None = None
+    """Bytes allocated besides the output, as a multiple of the same."""
+    coalescing: float | None = None
+    """For each access that matters: the sectors that it needs, as a share of those that it touches."""
+    conflicts: float | None = None
+    """Extra passes through the banks, for each 32 elements of shared memory that are read or written."""
+    launches: int | None = None
+    tensor_cores: bool | None = None
+    """True requires them, and False forbids them."""
 
 
 Values = Callable[[np.random.Generator, tuple[int, ...], int], Array]
@@ -90,8 +112,24 @@ class Exercise:
     """Whether PyTorch may make contiguous copies, cast and pad."""
     deterministic: bool = False
     """Whether the result must have the same bits in whatever order blocks and threads run."""
+    budgets: Mapping[str, Budget] = field(default_factory=dict)
+    """For the groups whose cases must also be cheap."""
+    starts_written: bool = False
+    """Whether students get a whole kernel, broken or slow, in place of a stub."""
     benchmark: Benchmark | None = None
 
     @property
     def points(self) -> float:
         return sum(self.groups.values())
+
+
+@dataclass(frozen=True, kw_only=True)
+class TaskLog:
+    """A log that earns points for a task as a whole, and belongs to no one exercise."""
+
+    id: str
+    task: str
+    file: str
+    command: str
+    """What a student runs to make it."""
+    points: float

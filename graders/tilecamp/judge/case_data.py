@@ -4,7 +4,7 @@ import threading
 from collections import OrderedDict
 
 from tilecamp import limits
-from tilecamp.exercises.cases import input_bytes, input_values, token
+from tilecamp.exercises.cases import input_bytes, input_values, scalar_values, token
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.compare import Expectation
 
@@ -17,7 +17,7 @@ class CaseData:
     def __init__(self, exercise: Exercise, case: Case) -> None:
         values = input_values(exercise, case)
         self.inputs = input_bytes(exercise, case, values)
-        self.expectation = expectation = Expectation(exercise, values)
+        self.expectation = expectation = Expectation(exercise, values, scalar_values(case))
         self.nbytes = sum(map(len, self.inputs)) + sum(each.nbytes for each in expectation.inputs)
         self.nbytes += 2 * expectation.expected.nbytes
 

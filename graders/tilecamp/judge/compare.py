@@ -25,14 +25,15 @@ class Comparison:
 
 
 class Expectation:
-    def __init__(self, exercise: Exercise, inputs: Sequence[Array]) -> None:
+    def __init__(self, exercise: Exercise, inputs: Sequence[Array], scalars: Sequence[float] = ()) -> None:
+        self.scalars = scalars
         self.inputs = [
             values.astype(np.float64) if is_float(operand.dtype) else values
             for operand, values in zip(exercise.inputs, inputs, strict=True)
         ]
         with np.errstate(all="ignore"):
-            self.expected = np.asarray(exercise.reference(*self.inputs), np.float64)
-            self.allowed = exercise.tolerance(self.expected, *self.inputs)
+            self.expected = np.asarray(exercise.reference(*self.inputs, *scalars), np.float64)
+            self.allowed = exercise.tolerance(self.expected, *self.inputs, *scalars)
 
     def compare(self, output: Array) -> Comparison:
         with np.errstate(all="ignore"):

@@ -12,8 +12,10 @@ from tilecamp.capture.protocol import Invocation, Request
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.clients import Inspector, Simulator
 from tilecamp.devices.cuda.client import Cuda, QuietCuda
-from tilecamp.exercises.cases import input_views, least_bytes, volume
+from tilecamp.devices.profiling.client import Profiler
+from tilecamp.exercises.cases import input_views, least_bytes, scalar_values, volume
 from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.budgets import overspent
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.trial import Replayer, Trial, check_signature, severity, verdict_of
 from tilecamp.program import Program
@@ -23,6 +25,10 @@ SMALL_BYTES = 700_000
 """Cases up to this size are simulated even on a GPU, where a race can pass by luck."""
 EVERY_CANDIDATE_BYTES = 100_000
 """Cases up to this size, and the smallest, are simulated with every autotune candidate."""
+
+
+def invocation(exercise: Exercise, case: Case) -> Invocation:
+    return Invocation(input_views(exercise, case), dict(case.options), scalars=scalar_values(case))
 
 
 class Examiner:
@@ -44,6 +50,7 @@ class Examiner:
         arch = conditions.settings.arch
         self._simulator = self._open.enter_context(Simulator(pool, exercise.language, arch))
         self._inspector = self._open.enter_context(Inspector(pool, exercise.language, arch))
+        self._profiler = self._open.enter_context(Profiler(pool, exercise.language, arch))
         self.gpu = self._open.enter_context(QuietCuda(pool, conditions.card)) if conditions.card else None
         self._inspecting = ThreadPoolExecutor(1)
         self._starting = ThreadPoolExecutor(1)
@@ -69,7 +76,7 @@ class Examiner:
             language=exercise.language,
             arch=settings.arch,
             permits_copies=exercise.permits_copies,
-            invocations=tuple(Invocation(input_views(exercise, case), dict(case.options)) for case in cases),
+            invocations=tuple(invocation(exercise, case) for case in cases),
             environment=self._environment,
         )
         with Capture(self._pool, self._hand_in, request, settings.capture_seconds) as capture:
@@ -111,6 +118,9 @@ class Examiner:
         if self.gpu and gpu_started:
             gpu_started.result()
             self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
+        for trial in trials.values():
+            if trial.case.budget and trial.program and trial.verdict == "pass":
+                trial.clues += overspent(self._profiler, self.exercise, trial.case, trial.program)
         return [trials[number] for number in range(len(cases))]
 
     def fingerprint(self, trials: Sequence[Trial]) -> str:

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tilecamp.capture.hand_in import HandIn, read_hand_in
 from tilecamp.clues import Clue, clue
+from tilecamp.exercises import logs_of_task
 from tilecamp.exercises.cases import cases_for
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.conditions import Conditions, versions
@@ -16,6 +17,7 @@ from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.logs import mark_log
 from tilecamp.judge.scoring import score
 from tilecamp.judge.speed import mark_speed, unmeasured
+from tilecamp.judge.task_logs import mark_task_log
 from tilecamp.judge.trial import Trial
 from tilecamp.report import ExerciseResult, Report, finding
 from tilecamp.version import __version__
@@ -90,11 +92,14 @@ def check_folder(
             threads.shutdown(wait=False, cancel_futures=True)
     answers = {"", *(exercise.file for exercise in exercises)}
     notes = [clue("file_ignored", name=name) for name in hand_in.refused if name not in answers][:10]
+    tasks = dict.fromkeys(exercise.task for exercise in exercises if for_marks)
+    logs = [log for task in tasks for log in logs_of_task(task)]
     return Report(
         device=conditions.device,
         versions=versions(),
         exercises=tuple(results),
         findings=tuple(map(finding, [*mismatches(conditions), *notes])),
+        logs={log.id: mark_task_log(folder, log, results) for log in logs},
     )
 
 

@@ -26,7 +26,7 @@ def diagnose(
     raw = bits(result.output)
     unwritten = result.wrong & (raw == np.iinfo(raw.dtype).max)
     if unwritten.any():
-        return _unwritten(unwritten, outcome, arranged=exercise.language == "ninetoothed")
+        return never_written(unwritten, outcome, arranged=exercise.language == "ninetoothed")
     first = np.unravel_index(int(result.wrong.argmax()), result.wrong.shape)
     key, more = _pattern(exercise, case, expectation, result, outcome)
     return clue(
@@ -53,7 +53,7 @@ def _spelled(box: Box) -> str:
     return "[" + ", ".join(f"{start}:{stop}" for start, stop in box) + "]"
 
 
-def _unwritten(mask: Array, outcome: Outcome, arranged: bool) -> Clue:
+def never_written(mask: Array, outcome: Outcome, arranged: bool) -> Clue:
     count, box = int(mask.sum()), _box(mask)
     launch = outcome.launches[-1] if outcome.launches else None
     if count == math.prod(stop - start for start, stop in box):
@@ -129,7 +129,7 @@ def _summed_terms(
 ) -> dict[str, str] | None:
     """Whether the result is the right sum over only the whole tiles, the first tile or the last."""
     shared = set.intersection(*(set(operand.axes) for operand in exercise.inputs)) - {*exercise.output.axes}
-    for axis in sorted(shared):
+    for axis in sorted(shared & case.sizes.keys()):
         extent = case.sizes[axis]
         for tile in (tile for tile in tiles if tile < extent):
             for start, stop in ((0, extent // tile * tile), (0, tile), ((extent - 1) // tile * tile, extent)):
@@ -137,7 +137,7 @@ def _summed_terms(
                     values.take(range(start, stop), operand.axes.index(axis))
                     for operand, values in zip(exercise.inputs, expectation.inputs, strict=True)
                 ]
-                if Expectation(exercise, parts).compare(result.output).right:
+                if Expectation(exercise, parts, expectation.scalars).compare(result.output).right:
                     return {"terms": f"[{start}:{stop}]", "axis": axis, "extent": str(extent)}
     return None
 

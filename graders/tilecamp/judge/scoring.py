@@ -3,9 +3,12 @@
 import shlex
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import Clue, printable
 from tilecamp.exercises.cases import label, token, volume
+from tilecamp.exercises.help import lesson_line
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.trial import Trial, severity
 from tilecamp.messages import catalogue
@@ -24,7 +27,11 @@ def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = 
     values = {name: printable(text, 600) for name, text in seen.values.items()}
     site = seen.site if seen.site and seen.site.file in hand_in.sources else None
     safe = Clue(seen.key, values, site, printable(seen.detail, 6000))
-    return finding(safe, source=hand_in.line(site), case=label(case) if case else "", again=again)
+    found = finding(safe, source=hand_in.line(site), case=label(case) if case else "", again=again)
+    if found.severity != "error" or site is None:
+        return found
+    chinese = replace(found.zh, lesson=lesson_line(exercise, "zh"))
+    return replace(found, lesson=lesson_line(exercise, "en"), zh=chinese)
 
 
 def findings_of(exercise: Exercise, hand_in: HandIn, trials: Sequence[Trial]) -> list[Finding]:

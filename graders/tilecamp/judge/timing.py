@@ -12,7 +12,7 @@ from tilecamp.devices.clients import as_array
 from tilecamp.devices.cuda.client import Cuda
 from tilecamp.devices.protocol import Time
 from tilecamp.dtypes import Array
-from tilecamp.exercises.cases import shape_of
+from tilecamp.exercises.cases import scalar_values, shape_of
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
 from tilecamp.judge.compare import Expectation
 from tilecamp.program import Program
@@ -68,6 +68,7 @@ def time_case(gpu: Cuda, exercise: Exercise, benchmark: Benchmark, case: Case, p
         ),
         bounds={number: case.sizes[each.indexes] for number, each in enumerate(operands) if each.indexes},
         deterministic=exercise.deterministic,
+        scalars=scalar_values(case),
     )
     probed = Case(
         {**case.sizes, **{axis: chosen.shape[1] for axis, chosen in zip(axes, positions, strict=True)}}
@@ -81,7 +82,7 @@ def time_case(gpu: Cuda, exercise: Exercise, benchmark: Benchmark, case: Case, p
             as_array(frame, each.dtype, shape_of(each, probed))
             for frame, each in zip(frames, operands, strict=True)
         )
-        result = Expectation(exercise, inputs).compare(output)
+        result = Expectation(exercise, inputs, request.scalars).compare(output)
         if not result.right:
             site = program.launches[-1].site
             raise Stop(

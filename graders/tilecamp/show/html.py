@@ -93,7 +93,8 @@ def finding_html(found: Finding, languages: Languages) -> str:
         parts.append(verbatim(f"{found.file}:{found.line}    {found.source}".rstrip()))
     # What to do about a fault of the grader's is for whoever runs it, and not for a student.
     if found.severity != "not_graded":
-        parts.append(paragraphs(((language, each.hint) for language, each in words), "quiet"))
+        nudges = ((language, f"{each.hint} {each.lesson}".strip()) for language, each in words)
+        parts.append(paragraphs(nudges, "quiet"))
         if found.detail:
             parts.append(folded(label("page_details", languages), verbatim(found.detail)))
     if found.again and found.severity == "error":

@@ -24,6 +24,8 @@ def finding_text(found: Finding, exercise: str, language: Language, details: boo
         parts.append(_indent(found.detail, 4))
     elif found.detail:
         closing.append(say("more_with_details", language))
+    if words.lesson:
+        closing.append(words.lesson)
     if found.again and found.severity == "error":
         closing.append(say("again", language, command=found.again))
     if closing:

@@ -16,14 +16,14 @@ import msgspec
 
 from tilecamp.capture.client import Capture
 from tilecamp.capture.hand_in import HandIn, decode_text, read_hand_in, read_regular_file
-from tilecamp.capture.protocol import Invocation, Request
+from tilecamp.capture.protocol import Request
 from tilecamp.clues import Clue, Stop, clue, printable
 from tilecamp.dtypes import Array
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises import cases as exercise_cases
 from tilecamp.exercises.spec import Case, Exercise
-from tilecamp.judge.compare import Expectation
-from tilecamp.judge.examiner import SMALL_BYTES
+from tilecamp.judge.case_data import case_data
+from tilecamp.judge.examiner import SMALL_BYTES, invocation
 from tilecamp.messages import preferred_language
 from tilecamp.program import KernelLanguage, Program, View
 from tilecamp.report import Finding, finding
@@ -124,7 +124,7 @@ def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) ->
     chosen, settings = case or default_case(exercise), find_settings(folder)
 
     def outputs(views: Sequence[View]) -> list[Output]:
-        golden = Expectation(exercise, exercise_cases.input_values(exercise, chosen)).expected
+        golden = case_data(exercise, chosen).expectation.expected
         names = _distinct([exercise.output.name, *[""] * (len(views) - 1)])
         return [Output(names[at], view, None if at else golden) for at, view in enumerate(views)]
 
@@ -138,7 +138,7 @@ def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) ->
             language=exercise.language,
             arch=settings.arch,
             permits_copies=exercise.permits_copies,
-            invocations=(Invocation(exercise_cases.input_views(exercise, chosen), dict(chosen.options)),),
+            invocations=(invocation(exercise, chosen),),
         ),
         settings=settings,
         make_inputs=lambda: exercise_cases.input_bytes(

@@ -88,7 +88,7 @@ def _require_same_bits(watch: Stopwatch, loaded: Loaded, actions: Actions, seed:
 def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterator[tuple[Sample, list[Array]]]:
     """Each timed run, with the slices of its inputs and output that the judge will check."""
     function = pkgutil.resolve_name(request.peer)
-    peer = [lambda: function(*loaded.inputs)]
+    peer = [lambda: function(*loaded.inputs, *request.scalars)]
     watch = Stopwatch(loaded, request.bounds)
     generator = np.random.default_rng(request.seed)
 

@@ -12,8 +12,7 @@ from tilecamp.devices.clients import Inspector, Replayed, Simulator
 from tilecamp.devices.cuda.client import Cuda
 from tilecamp.devices.cuda.probe import Card
 from tilecamp.dtypes import Array, bits, is_float
-from tilecamp.exercises.cases import input_values
-from tilecamp.judge.compare import Expectation
+from tilecamp.judge.case_data import case_data
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.trial import check_signature, verdict_of
 from tilecamp.program import Allocate, Program, write_program
@@ -144,7 +143,7 @@ class _Session:
             self.result.outputs[output.name] = compared
         exercise, case = self._subject.exercise, self._subject.case
         if exercise and case and all(each and each.passed for each in self.result.outputs.values()):
-            marked = Expectation(exercise, input_values(exercise, case)).compare(arrays[0])
+            marked = case_data(exercise, case).expectation.compare(arrays[0])
             if not marked.right:
                 self._clues.append(clue("debug_stricter_marks", count=int(marked.wrong.sum())))
 

@@ -13,7 +13,7 @@ from tilecamp.clues import Clue, Stop
 from tilecamp.devices.clients import Simulator
 from tilecamp.devices.cuda.probe import Card
 from tilecamp.dtypes import Array
-from tilecamp.exercises.cases import input_values
+from tilecamp.exercises.cases import input_values, scalar_values
 from tilecamp.judge.compare import Expectation
 from tilecamp.judge.repeats import order_clue
 from tilecamp.judge.trial import check_signature, severity
@@ -116,7 +116,7 @@ class Runner:
         # The two ways of a case come one after the other, and expect the same.
         key = exercise.reference, exercise.tolerance, case.sizes, case.values, case.seed
         if self._last is None or self._last[0] != key:
-            self._last = key, Expectation(exercise, input_values(exercise, case))
+            self._last = key, Expectation(exercise, input_values(exercise, case), scalar_values(case))
         return self._last[1].compare(outputs[0]).right
 
     def _failed(self, way: Way, reason: object) -> None:

@@ -1,0 +1,65 @@
+"""`tilecamp verify`."""
+
+import argparse
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+from tilecamp.cli.parsing import add_command
+from tilecamp.exercises import EXERCISES, of_task
+from tilecamp.exercises.cases import DEFAULT_SEED
+from tilecamp.messages import preferred_language
+from tilecamp.settings import DEVICES
+from tilecamp.show.text import device_line, findings_text, points_text
+from tilecamp.student.checking import exercise_named, student_conditions
+from tilecamp.tools.common import shared_pool
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "verify",
+        _verify,
+        "prove that reference answers pass, and that stubs and known mistakes fail",
+        "tilecamp verify task2\n\nexit status: 0 all as it must be; 1 something is not; 2 wrong usage",
+    )
+    parser.add_argument("names", metavar="TASK_OR_ID", nargs="*", help="all exercises, if none is named")
+    parser.add_argument(
+        "--masters", metavar="DIR", type=Path, default=Path("solutions"), help="the default is solutions"
+    )
+    parser.add_argument("--device", choices=DEVICES, help="cpu is the simulator")
+    parser.add_argument("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="draw other cases")
+    parser.add_argument("--only", metavar="NAME", help="just the reference, the stub or the mistake so named")
+    parser.add_argument("--jobs", metavar="N", type=int, default=1, help="answers at once; 0 is one a core")
+    parser.add_argument("--findings", action="store_true", help="show what a student would be told")
+
+
+def _verify(options: argparse.Namespace) -> int:
+    from tilecamp.classroom.course import CourseError, told
+    from tilecamp.classroom.verify import claims
+
+    named = [each for name in options.names for each in of_task(name) or [exercise_named(name)]]
+    wanted = [
+        claim
+        for exercise in named or EXERCISES.values()
+        for claim in claims(exercise, options.masters / exercise.task)
+        if options.only in (None, claim.name)
+    ]
+    if not wanted:
+        raise CourseError("verify_no_such_answer", name=options.only)
+    conditions, language = student_conditions(Path(), options.device, options.seed), preferred_language()
+    print(device_line(conditions.device, language), flush=True)
+    pool, objections = shared_pool(), 0
+    with ThreadPoolExecutor(max(options.jobs, 0) or len(os.sched_getaffinity(0))) as threads:
+        results = threads.map(lambda claim: claim.judge(pool, conditions), wanted)
+        for claim, result in zip(wanted, results, strict=True):
+            objection = claim.objection(result)
+            objections += bool(objection)
+            score = f"{result.verdict} {points_text(result.points, result.max_points)}"
+            line = "verify_line_bad" if objection else "verify_line_ok"
+            print(told(line, id=result.id, name=claim.name, score=score, why=objection), flush=True)
+            if result.findings and (objection or options.findings):
+                print(findings_text(result.findings, result.id, language, bool(objection)), end="\n\n")
+    print(told("verify_summary", good=len(wanted) - objections, count=len(wanted)))
+    return 1 if objections else 0
