@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 from tilecamp.capture.hand_in import HandIn
+from tilecamp.classroom.mistakes import read_mistakes
 from tilecamp.exercises import EXERCISES
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.examiner import Examiner
@@ -25,6 +26,13 @@ def reference(exercise):
 def edited(source, old, new):
     assert old in source, f"{old!r} is no longer in the source"
     return source.replace(old, new)
+
+
+def mistaken(exercise, name):
+    """The reference with one of the known mistakes in it."""
+    known = read_mistakes(ROOT / "solutions" / spec(exercise).task)
+    (mistake,) = (each for each in known if (each.exercise, each.name) == (spec(exercise).id, name))
+    return mistake.applied_to(reference(exercise))
 
 
 def hand_in(exercise, source, helpers=None):

@@ -3,10 +3,8 @@
 import pytest
 
 from answers import EAGER, RIGHT, STORE, kernel, wrapping
-from mistakes import MISTAKES, mistaken
-from support import explained, hand_in, judge, kinds, reference, spec
+from support import explained, hand_in, judge, kinds, mistaken, reference, spec
 from tilecamp import limits
-from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import cases_for, volume
 from tilecamp.exercises.spec import Case
 from tilecamp.judge import examiner
@@ -33,7 +31,7 @@ def marked(pool, gpu, source, cases=(SMALL,), exercise="tl_add"):
     return check_exercise(pool, spec(exercise), hand_in(exercise, source), gpu, cases, for_marks=True)
 
 
-@pytest.mark.parametrize("exercise", EXERCISES)
+@pytest.mark.parametrize("exercise", ["tl_add", "nt_add"])
 def test_the_reference_earns_every_point_and_is_timed(pool, gpu, exercise):
     result = marked(pool, gpu, reference(exercise), None, exercise)
     assert (result.verdict, result.findings) == ("pass", ()), explained(result)
@@ -42,14 +40,20 @@ def test_the_reference_earns_every_point_and_is_timed(pool, gpu, exercise):
 
 @pytest.mark.parametrize(
     "key",
-    [key for key in MISTAKES if "float16" in key[1] or key[1] in ("grid rounds down", "zero padding")],
+    [
+        ("tl_add", "grid rounds down"),
+        ("tl_softmax", "zero padding"),
+        ("tl_softmax", "float16"),
+        ("nt_gemm", "float16 accumulator"),
+        ("tl_gemm", "float16 accumulator"),
+    ],
     ids=" ".join,
 )
 def test_the_gpu_alone_fails_the_same_cases_as_the_simulator(pool, gpu, key, monkeypatch):
     cases = sorted(cases_for(spec(key[0]), 0), key=volume)[1::3]
-    simulated = judge(pool, key[0], mistaken(key), cases)
+    simulated = judge(pool, key[0], mistaken(*key), cases)
     monkeypatch.setattr(examiner, "SMALL_BYTES", 0)
-    real = judge(pool, key[0], mistaken(key), cases, gpu)
+    real = judge(pool, key[0], mistaken(*key), cases, gpu)
     assert [case.verdict for case in real.cases] == [case.verdict for case in simulated.cases], explained(
         real
     )

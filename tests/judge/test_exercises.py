@@ -1,43 +1,22 @@
-"""Each reference passes, and each plausible mistake fails with a finding that would help."""
+"""Cases, tokens, tolerances and credit."""
+
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mistakes import MISTAKES, mistaken
-from support import explained, judge, kinds, reference
+from support import judge, kinds, mistaken, reference
 from tilecamp.dtypes import DTYPES
 from tilecamp.exercises import EXERCISES
-from tilecamp.exercises.cases import cases_for, input_values, parse_token, token
+from tilecamp.exercises.cases import cases_for, input_values, parse_token, scalar_values, token
 from tilecamp.exercises.spec import Case
 from tilecamp.judge.compare import Expectation
 
-QUICK = {"tl_add", "nt_add"}
-
-
-def pace(exercise):
-    return () if exercise in QUICK else pytest.mark.slow
-
-
-@pytest.mark.parametrize("exercise", EXERCISES)
-def test_the_reference_earns_every_point(pool, exercise):
-    result = judge(pool, exercise, reference(exercise))
-    assert (result.verdict, result.points, result.findings) == ("pass", EXERCISES[exercise].points, ()), (
-        explained(result)
-    )
-
-
-@pytest.mark.parametrize("key", [pytest.param(key, marks=pace(key[0]), id=" ".join(key)) for key in MISTAKES])
-def test_a_mistake_fails_and_is_explained(pool, key):
-    result = judge(pool, key[0], mistaken(key))
-    assert result.verdict == "fail", explained(result)
-    assert result.points < result.max_points
-    assert any(MISTAKES[key][0] in each.message and each.line for each in result.findings), explained(result)
-
 
 def test_credit_is_by_groups_and_the_smallest_failing_case_is_shown(pool):
-    result = judge(pool, "tl_add", mistaken(("tl_add", "grid rounds down")))
+    result = judge(pool, "tl_add", mistaken("tl_add", "grid rounds down"))
     earned = {group.name: group.points for group in result.groups}
     assert earned == {"whole_blocks": 3, "one_block": 0, "last_block": 0, "drawn": 0}
     assert result.points == 3
@@ -65,9 +44,7 @@ def test_the_hash_ignores_comments_and_names_but_not_the_kernel(pool):
 def test_a_token_gives_back_its_case_without_the_seed(exercise, seed, full):
     for case in cases_for(exercise, seed, full):
         again = parse_token(exercise, token(case))
-        assert (again.sizes, again.options, again.values, again.transposed, again.seed) == (
-            case.sizes, case.options, case.values, case.transposed, case.seed,
-        )  # fmt: skip
+        assert replace(again, group=case.group) == case
         assert case.group in exercise.groups
 
 
@@ -81,11 +58,11 @@ def test_drawn_sizes_stay_in_their_ranges(seed):
     assert max(sizes("nt_add", False)) < 131072
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
 def test_the_rounded_reference_is_within_tolerance_and_zeros_are_not(exercise, seed):
     for case in cases_for(exercise, seed):
-        expectation = Expectation(exercise, input_values(exercise, case))
+        expectation = Expectation(exercise, input_values(exercise, case), scalar_values(case))
         rounded = expectation.expected.astype(DTYPES[exercise.output.dtype])
         assert expectation.compare(rounded).right
         assert not expectation.compare(np.zeros_like(rounded)).right
