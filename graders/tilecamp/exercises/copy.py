@@ -10,7 +10,8 @@ from tilecamp.exercises.spec import Benchmark, Case, Exercise, Operand
 BANDS = ((0.9, 1.0), (0.7, 0.7), (0.4, 0.4))
 
 
-def clone(source: Any) -> Any:
+def clone(source: Any, *others: Any) -> Any:
+    """A plain copy of the first argument, which any kernel can be timed beside."""
     return source.clone()
 
 
