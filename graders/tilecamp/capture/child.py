@@ -17,6 +17,7 @@ from tilecamp.adapters.gpus import GPUS
 from tilecamp.adapters.pytorch import ClaimsCuda, Operations, claim_gpu
 from tilecamp.capture.calls import call_as_spelled
 from tilecamp.capture.errors import explain
+from tilecamp.capture.operator_package import PACKAGE, OperatorPackage, is_member
 from tilecamp.capture.protocol import Invocation, Reply, Request
 from tilecamp.capture.recorder import Recorder
 from tilecamp.capture.torch_steps import TorchSteps
@@ -59,7 +60,7 @@ def run(channel: Channel) -> None:
         ClaimsCuda(steps.refuse_read, lambda: recorder.notice(clue("tensor_printed", recorder.site()))),
         Operations(steps),
     ):
-        function, failure = attempt(partial(_import, folder, request))
+        function, failure = attempt(partial(_import, folder, request, sources, recorder))
         if failure and failure.key in SELF_TEST_SIGNS:
             failure = clue("self_test", failure.site, name=failure.values.get("name", "tensor"))
         channel.send(Reply(failure, tuple(recorder.warnings)))
@@ -84,13 +85,16 @@ def _install_hooks(recorder: Recorder, request: Request, sources: dict[str, str]
     claim_gpu(GPUS[request.arch])
 
 
-def _import(folder: Path, request: Request) -> Any:
-    spec = importlib.util.spec_from_file_location(Path(request.file).stem, folder / request.file)
+def _import(folder: Path, request: Request, sources: dict[str, str], recorder: Recorder) -> Any:
+    path, package = folder / request.file, None
+    if is_member(sources[request.file]):
+        package = OperatorPackage(path.parent, request.language, recorder)
+    spec = importlib.util.spec_from_file_location(f"{PACKAGE}.{path.stem}" if package else path.stem, path)
     assert spec is not None
     assert spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    function = getattr(module, request.function, None)
+    function = (package and package.operator(request.function)) or getattr(module, request.function, None)
     if not callable(function) and type(function).__name__ != "PrimFunc":
         raise Stop(clue("missing_function", name=request.function, file=request.file))
     return function

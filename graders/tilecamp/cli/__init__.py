@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tilecamp.cli import answers, authoring, course, debug, determinism, doctor, profile
+from tilecamp.cli import answers, authoring, course, debug, determinism, doctor, llama, profile
 from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     parser.add_argument("--version", action="version", version=f"tilecamp {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (answers, doctor, debug, profile, determinism, course, authoring):
+    for module in (answers, doctor, debug, profile, determinism, llama, course, authoring):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -56,6 +56,8 @@ class Budget:
     """Bytes allocated besides the output, as a multiple of the same."""
     coalescing: float | None = None
     """For each access that matters: the sectors that it needs, as a share of those that it touches."""
+    sectors: float | None = None
+    """Like `traffic`, with each request charged for whole sectors. Idle threads show only here."""
     conflicts: float | None = None
     """Extra passes through the banks, for each 32 elements of shared memory that are read or written."""
     launches: int | None = None
@@ -116,6 +118,10 @@ class Exercise:
     """For the groups whose cases must also be cheap."""
     starts_written: bool = False
     """Whether students get a whole kernel, broken or slow, in place of a stub."""
+    either_language: bool = False
+    """Whether an answer may be in the other language too. `language` is then the stub's."""
+    other_files: tuple[str, ...] = ()
+    """Files that may hold the answer, while `file` is missing or still a stub."""
     benchmark: Benchmark | None = None
 
     @property

@@ -16,6 +16,7 @@ from tilecamp.devices.cuda.client import Cuda
 from tilecamp.devices.profiling.client import Profiler
 from tilecamp.exercises.cases import label, least_bytes, volume
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
+from tilecamp.judge.answers import as_answered
 from tilecamp.judge.conditions import Conditions, versions
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.scoring import findings_of
@@ -45,6 +46,7 @@ def run_benchmark(
     autotune: bool = False,
     progress: Callable[[Row], object] = lambda row: None,
 ) -> tuple[BenchLog, list[Finding]]:
+    exercise = as_answered(exercise, hand_in)
     # The hash is that of the kernel as it will be graded, which is without autotuning.
     with Examiner(pool, exercise, hand_in, Conditions(conditions.settings)) as examiner:
         kernel_hash = examiner.fingerprint(list(examiner.capture(exercise.listed)))

@@ -12,6 +12,7 @@ from tilecamp.clues import Clue, clue
 from tilecamp.exercises import logs_of_task
 from tilecamp.exercises.cases import cases_for
 from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.answers import as_answered
 from tilecamp.judge.conditions import Conditions, versions
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.logs import mark_log
@@ -40,6 +41,7 @@ def check_exercise(
     for_marks: bool = False,
 ) -> ExerciseResult:
     """Judge one answer on `cases`, or on the listed and drawn ones. A failure of ours gives `not_graded`."""
+    exercise = as_answered(exercise, hand_in)
     chosen = cases_for(exercise, conditions.seed, conditions.full) if cases is None else cases
     timed = exercise.benchmark if for_marks and conditions.settings.speed else None
     result = None

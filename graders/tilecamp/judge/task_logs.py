@@ -1,15 +1,17 @@
 """The marks for logs that belong to a task as a whole. Like a benchmark's, each is evidence of work."""
 
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilecamp.capture.hand_in import decode_text, read_regular_file
 from tilecamp.clues import Clue, Stop, clue, printable
 from tilecamp.doctorlog import EXAMINED, read_doctor_log
+from tilecamp.exercises.llama import OPERATORS
 from tilecamp.exercises.spec import TaskLog
 from tilecamp.judge.trial import verdict_of
+from tilecamp.llamalog import LlamaLog, operator_table, read_llama_log, speed_table
 from tilecamp.report import ExerciseResult, LogMark, Table, finding
 
 
@@ -40,7 +42,32 @@ def _doctor(log: TaskLog, text: str, results: Sequence[ExerciseResult]) -> Readi
     return Reading(record.run, record.device, table, problem)
 
 
-READERS: dict[str, Reader] = {"doctor": _doctor}
+def _llama(log: TaskLog, text: str, results: Sequence[ExerciseResult]) -> Reading:
+    record = read_llama_log(text)
+    problem = _llama_problem(record, {result.id: result for result in results}, log)
+    table = speed_table(record) if record.speeds else operator_table(record)
+    return Reading(record.run, record.device.name, table, problem)
+
+
+def _llama_problem(record: LlamaLog, results: Mapping[str, ExerciseResult], log: TaskLog) -> Clue | None:
+    about = {"name": log.file, "command": log.command}
+    graded = {name: results[exercise.id] for name, exercise in OPERATORS.items() if exercise.id in results}
+    for result in graded.values():
+        if result.verdict in ("fail", "not_implemented"):
+            return clue("llama_log_needs_operators", None, id=result.id, **about)
+    if len(graded) < len(OPERATORS) or any(result.verdict != "pass" for result in graded.values()):
+        return clue("log_waits", None, **about)
+    if not record.passed:
+        return clue("llama_log_failed", None, **about)
+    if any(each.kernel_hash != graded[each.name].kernel_hash for each in record.operators):
+        return clue("log_stale", None, **about)
+    agreed = record.agreement.same_tokens + record.agreement.near_ties
+    if agreed != record.tokens or bool(record.speeds) != (record.device.kind == "cuda"):
+        return clue("llama_log_inconsistent", None, **about)
+    return None
+
+
+READERS: dict[str, Reader] = {"doctor": _doctor, "llama": _llama}
 
 
 def mark_task_log(folder: Path, log: TaskLog, results: Sequence[ExerciseResult]) -> LogMark:

@@ -1,12 +1,14 @@
 """Checking the answers in a folder, with workers that stay warm from one call to the next."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tilecamp.capture.hand_in import read_hand_in
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.cases import DEFAULT_SEED, parse_token
 from tilecamp.exercises.spec import Exercise
+from tilecamp.judge.answers import as_answered
 from tilecamp.judge.conditions import Conditions, conditions_for
 from tilecamp.judge.grading import check_folder
 from tilecamp.messages import preferred_language
@@ -32,7 +34,11 @@ def exercises_in(folder: Path) -> list[Exercise]:
     """A task's folder holds that task's exercises. In any other, the files and their functions tell."""
     if of_folder := of_task(folder.resolve().name):
         return of_folder
-    present = [exercise for exercise in EXERCISES.values() if os.path.lexists(folder / exercise.file)]
+    asked: Iterable[Exercise] = EXERCISES.values()
+    if any(os.path.lexists(folder / name) for exercise in asked for name in exercise.other_files):
+        hand_in = read_hand_in(folder)
+        asked = [as_answered(exercise, hand_in) for exercise in asked]
+    present = [exercise for exercise in asked if os.path.lexists(folder / exercise.file)]
     defined = [
         exercise for exercise in present if exercise.function.encode() in _letters(folder / exercise.file)
     ]

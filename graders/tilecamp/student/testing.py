@@ -7,6 +7,7 @@ from pathlib import Path
 from tilecamp.capture.hand_in import HandIn, read_hand_in
 from tilecamp.clues import clue
 from tilecamp.exercises.cases import cases_for
+from tilecamp.judge.answers import as_answered
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.grading import fault_clue
@@ -24,14 +25,13 @@ def _listed_trials(
     name: str, conditions: Conditions, sources: tuple[tuple[str, str], ...], folder: Path
 ) -> list[Trial]:
     """All listed cases at once, since a GPU compiles them side by side. An edit changes `sources`."""
-    exercise = exercise_named(name)
+    hand_in = HandIn(dict(sources), read_hand_in(folder).refused)
+    exercise = as_answered(exercise_named(name), hand_in)
     cases = cases_for(exercise, conditions.seed)[: len(exercise.listed)]
     problem = clue("no_gpu", reason=conditions.missing_gpu)
     if not conditions.missing_gpu:
         try:
-            with Examiner(
-                shared_pool(), exercise, HandIn(dict(sources), read_hand_in(folder).refused), conditions
-            ) as examiner:
+            with Examiner(shared_pool(), exercise, hand_in, conditions) as examiner:
                 return examiner.examine(cases)
         except GraderFault as error:
             problem = fault_clue(error)

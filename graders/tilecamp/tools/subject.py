@@ -22,6 +22,7 @@ from tilecamp.dtypes import Array
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises import cases as exercise_cases
 from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.judge.answers import as_answered
 from tilecamp.judge.case_data import case_data
 from tilecamp.judge.examiner import SMALL_BYTES, invocation
 from tilecamp.messages import preferred_language
@@ -121,6 +122,8 @@ def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) ->
     """The answer in `folder`. Its golden data is the exercise's float64 reference."""
     if not folder.is_dir():
         raise UsageError("not_a_folder", folder=folder)
+    hand_in = read_hand_in(folder)
+    exercise = as_answered(exercise, hand_in)
     chosen, settings = case or default_case(exercise), find_settings(folder)
 
     def outputs(views: Sequence[View]) -> list[Output]:
@@ -131,7 +134,7 @@ def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) ->
     return Subject(
         name=exercise.id,
         label=exercise_cases.label(chosen),
-        hand_in=read_hand_in(folder),
+        hand_in=hand_in,
         request=Request(
             file=exercise.file,
             function=exercise.function,

@@ -53,9 +53,23 @@ def _is_gemm(expression: Any) -> bool:
 
 
 def build(kernel: TileKernel, arch: str, site: Site | None) -> Callable[[Sequence[Any]], object]:
+    compiled = _compile(kernel, arch, site)
+    return lambda arguments: compiled(*arguments)
+
+
+def build_direct(kernel: TileKernel, arch: str, site: Site | None) -> Callable[[Sequence[Any]], object]:
+    """Like `build`, without the Python that TileLang runs at each call to place arguments and outputs.
+
+    The compiled function still checks its arguments, and takes PyTorch's current stream from them.
+    """
+    function = _compile(kernel, arch, site).adapter.get_exportable_executable().jit().main
+    return lambda arguments: function(*arguments)
+
+
+def _compile(kernel: TileKernel, arch: str, site: Site | None) -> Any:
     function = load(kernel, for_compiler=True)
     try:
-        compiled = tilelang.compile(
+        return tilelang.compile(
             function,
             target=cuda_target(arch),
             pass_configs=dict(kernel.pass_configs),
@@ -66,7 +80,6 @@ def build(kernel: TileKernel, arch: str, site: Site | None) -> Callable[[Sequenc
     except Exception as error:
         _require_working_compiler(arch)
         raise Stop(explain_compile_error(error, function, arch, site)) from None
-    return lambda arguments: compiled(*arguments)
 
 
 @cache

@@ -1,0 +1,61 @@
+"""`tilecamp llama`."""
+
+import argparse
+import sys
+from typing import Any
+
+import msgspec
+
+from tilecamp.cli.parsing import add_command
+from tilecamp.exercises.llama import DEFAULT_MODEL, DEFAULT_PROMPT
+from tilecamp.settings import DEVICES
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "llama",
+        _llama,
+        "run a Llama on your rms_norm, rope and swiglu, check it against PyTorch, and save the log",
+        'tilecamp llama task11 --prompt "Once upon a time"\n'
+        "  tilecamp llama task11 --model random\n\n"
+        "exit status: 0 the model agreed; 1 an operator failed; 2 wrong usage, or the model could not run",
+    )
+    parser.add_argument(
+        "folder", metavar="FOLDER", nargs="?", default=".", help="the folder that holds the three operators"
+    )
+    parser.add_argument(
+        "--model",
+        metavar="NAME",
+        default=DEFAULT_MODEL,
+        help="a Llama's name or folder; random and random-1b need no download; default: %(default)s",
+    )
+    parser.add_argument("--prompt", metavar="TEXT", default=DEFAULT_PROMPT, help="default: %(default)s")
+    parser.add_argument(
+        "--tokens",
+        metavar="N",
+        type=int,
+        help="how many to generate; default: 64 on a GPU, 8 on the simulator",
+    )
+    parser.add_argument(
+        "--device",
+        choices=DEVICES,
+        help="cpu is the simulator; auto, the default, takes a GPU if there is one",
+    )
+    parser.add_argument("--details", action="store_true", help="show the compiler's own text")
+    parser.add_argument("--json", action="store_true", help="print the log and the findings as JSON")
+
+
+def _llama(options: argparse.Namespace) -> int:
+    from tilecamp.tools.capstone.tool import llama
+
+    chosen = {name: getattr(options, name) for name in ("model", "prompt", "tokens", "device")}
+    run = llama(options.folder, **chosen, show=False)
+    if options.json:
+        findings = [{"exercise": about, **msgspec.to_builtins(found)} for about, found in run.findings]
+        document = {"format": 1, "passed": run.passed, "log": run.log, "findings": findings}
+        sys.stdout.flush()
+        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
+    else:
+        print(run.text(options.details))
+    return run.exit_status

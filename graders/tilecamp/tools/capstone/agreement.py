@@ -1,0 +1,59 @@
+"""Whether a model's logits and greedy tokens agree with stock PyTorch's, as far as rounding lets them.
+
+Right operators round in other places than stock PyTorch's, and a deep model magnifies that. How much
+depends on the model, so it is measured: with operators that work in float32 and round once.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from tilecamp.adapters.transformers import Operators, swapped
+from tilecamp.exercises.rope import rope
+from tilecamp.exercises.tolerance import epsilon
+from tilecamp.llamalog import Agreement
+from tilecamp.tools.capstone.decoding import Decoded, Decoder
+
+SLACK = 4
+"""An answer may be this many times as far from stock PyTorch as the float32 operators are."""
+ROUNDING = epsilon("bfloat16")
+
+IN_FLOAT32: Operators = {
+    "rms_norm": lambda values, weight, eps: torch.rms_norm(
+        values.float(), weight.shape, weight.float(), eps
+    ).bfloat16(),
+    "rope": lambda *tensors: rope(*(each.float() for each in tensors)).bfloat16(),
+    "swiglu": lambda gate, up: (torch.nn.functional.silu(gate.float()) * up).bfloat16(),
+}
+
+
+class Stock:
+    """What stock PyTorch computes when it is fed these tokens, so that one near tie spoils nothing later."""
+
+    def __init__(self, decoder: Decoder, tokens: Sequence[int]) -> None:
+        self.decoded = decoder.decode(tokens)
+        self._logits = self.decoded.logits.float()
+        self._spread = self._logits.std(-1).clamp_min(torch.finfo(torch.float32).tiny)
+        with swapped(decoder.model, IN_FLOAT32):
+            self._allowed = SLACK * max(self._error(decoder.decode(tokens).logits), ROUNDING)
+
+    def agreement(self, ours: Decoded) -> Agreement:
+        count = len(ours.tokens)
+        logits, chosen = self._logits[-count:], torch.tensor(ours.tokens, device=self._logits.device)
+        best = logits.amax(-1)
+        behind = best - logits.gather(-1, chosen[:, None])[:, 0]
+        # Each of the two logits may be off by the allowed error, and was then rounded.
+        close = behind <= 2 * (self._allowed * self._spread[-count:] + ROUNDING * best.abs())
+        same = chosen == chosen.new_tensor(self.decoded.tokens)
+        return Agreement(
+            error=self._error(ours.logits) if ours.logits.isfinite().all() else None,
+            allowed=self._allowed,
+            same_tokens=int(same.sum()),
+            near_ties=int((close & ~same).sum()),
+            other_tokens=int((~close & ~same).sum()),
+        )
+
+    def _error(self, logits: Any) -> float:
+        """A shift of a whole row changes no probability, so only the spread of the difference counts."""
+        return float(((logits.float() - self._logits).std(-1) / self._spread).max())

@@ -1,0 +1,48 @@
+"""The model runs here, on the CPU, and sends each call of an operator to the simulator's workers."""
+
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+
+from tilecamp import limits
+from tilecamp.clues import Clue, Stop
+from tilecamp.devices.clients import Simulator
+from tilecamp.program import Program
+from tilecamp.tools.capstone.answers import Answer
+from tilecamp.tools.capstone.decoding import Decoder
+from tilecamp.tools.capstone.generation import Watched, generate
+from tilecamp.tools.capstone.protocol import Generate, Generated
+from tilecamp.workers.pool import Pool
+
+
+def run_on_simulator(
+    pool: Pool,
+    arch: str,
+    model: Any,
+    answers: Mapping[str, Answer],
+    request: Generate,
+    progress: Callable[[], object],
+) -> Generated:
+    with ExitStack() as workers:
+        operators = {}
+        for name, answer in answers.items():
+            simulator = workers.enter_context(Simulator(pool, answer.exercise.language, arch))
+            operators[name] = Watched(name, answer.programs, partial(_replay, simulator, progress))
+        return generate(Decoder(model, request.prompt, request.count), operators)[0]
+
+
+def _replay(
+    simulator: Simulator, progress: Callable[[], object], program: Program, tensors: Sequence[Any]
+) -> tuple[Any, Sequence[Clue]]:
+    # A worker's time limit is meant for one check, and a long text takes more.
+    if simulator.worker().spent > limits.SIMULATE_SECONDS / 2:
+        simulator.close()
+    replayed = simulator.replay(program, [each.view(torch.int16).numpy().tobytes() for each in tensors])
+    if not replayed.outcome.finished:
+        raise Stop(replayed.outcome.clues[-1])
+    progress()
+    return torch.from_numpy(replayed.outputs[0].view(np.int16)).view(torch.bfloat16), replayed.outcome.clues

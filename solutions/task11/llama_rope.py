@@ -1,0 +1,49 @@
+"""Task 11: RoPE as a Llama calls it.  任务 11：供 Llama 调用的 RoPE。"""
+
+import tilelang
+import tilelang.language as T
+
+# Step 1. Bring your RoPE kernel from task 6, in either language, and paste it here.
+#         把你在任务 6 中写的 RoPE 内核贴到这里，两种语言任选其一。
+
+
+@tilelang.jit
+def rotate_heads(input, sin_table, cos_table):
+    """A place for a TileLang kernel. You may replace it.  这里可以写 TileLang 内核，也可以整个换掉。"""
+    ### BEGIN SOLUTION
+    B, S, H, D, HALF = T.const("B, S, H, D, HALF")
+    input: T.Tensor((B, S, H, D), T.bfloat16)
+    sin_table: T.Tensor((S, HALF), T.bfloat16)
+    cos_table: T.Tensor((S, HALF), T.bfloat16)
+    output = T.empty((B, S, H, D), T.bfloat16)
+
+    # A block takes one token. The loop holds no fragment, so it suits 3 heads as well as 32.
+    with T.Kernel(S, B, threads=128) as (position, batch):
+        for head, i in T.Parallel(H, HALF):
+            x = T.cast(input[batch, position, head, i], T.float32)
+            y = T.cast(input[batch, position, head, HALF + i], T.float32)
+            # While decoding, the tables have one row, which holds the angles of the newest token.
+            sin = T.cast(sin_table[position, i], T.float32)
+            cos = T.cast(cos_table[position, i], T.float32)
+            output[batch, position, head, i] = x * cos - y * sin
+            output[batch, position, head, HALF + i] = x * sin + y * cos
+
+    return output
+    ### END SOLUTION
+
+
+def rope(input, sin_table, cos_table):
+    """Return input (B, S, H, D) rotated by the tables (S, D/2). Column i pairs with i + D/2. All is bfloat16.
+
+    按两张表 (S, D/2) 旋转 input (B, S, H, D)，第 i 列与第 i + D/2 列配对。张量都是 bfloat16。
+    """
+    # Step 2. The model calls this for its queries, and again for its keys, which have fewer heads.
+    #         While it decodes, S is 1, and that row of the tables is not position 0's.
+    #         模型对 query 调用一次，再对头数更少的 key 调用一次。
+    #         解码时 S 等于 1，而表中的这一行并不是位置 0 的角度。
+    # Step 3. Any of the three tensors may not be contiguous.
+    #         三个张量都有可能不连续。
+    ### BEGIN SOLUTION
+    # contiguous() returns a tensor that is contiguous already as it is, and launches nothing.
+    return rotate_heads(input.contiguous(), sin_table.contiguous(), cos_table.contiguous())
+    ### END SOLUTION
