@@ -20,11 +20,19 @@ _HOMES = {
     "dump": "tilecamp.tools.dumps",
     "profile": "tilecamp.tools.profile.profiling",
     "determinism": "tilecamp.tools.determinism.tool",
+    "enable_cpu": "tilecamp.tools.direct.session",
+    "trace": "tilecamp.tools.direct.tracing",
+    "llama": "tilecamp.tools.capstone.tool",
     "Report": "tilecamp.report",
     "read_report": "tilecamp.report",
 }
 
 __all__ = ["__version__", *_HOMES]  # noqa: F604
+
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext tilecamp` is `tilecamp.enable_cpu()`."""
+    __getattr__("enable_cpu")()
 
 
 def __getattr__(name: str) -> Any:

@@ -7,7 +7,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from tilecamp.adapters.pytorch import META, on_device, storage_of
+from tilecamp.adapters.pytorch import META, bytes_of, on_device, storage_of
 from tilecamp.dtypes import POISON, Array
 
 CPU = torch.device("cpu")
@@ -32,8 +32,7 @@ class Mirror:
     def bytes_of(self, tensor: Any) -> Array:
         """The whole storage behind a tensor, sharing its memory."""
         with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-            storage = self.twin(tensor).untyped_storage()
-            return torch.empty(0, dtype=torch.uint8).set_(storage).numpy()
+            return bytes_of(self.twin(tensor))
 
     def _keep(self, storage: Any, twin: Any) -> None:
         self._twins[storage._cdata] = twin

@@ -25,7 +25,7 @@ from tilecamp.adapters.launches import Call, LaunchSink
 from tilecamp.adapters.triton import probe_marks
 from tilecamp.adapters.triton.generated import Generated, normalise, statements
 from tilecamp.adapters.triton.guard import dotted
-from tilecamp.adapters.triton.hooks import Attempt, intercepted, replaced
+from tilecamp.adapters.triton.hooks import Attempt, Chooser, intercepted, replaced
 from tilecamp.adapters.triton.signature import torch_dtype_name
 from tilecamp.clues import Clue, Site, clue
 from tilecamp.program import Scalar
@@ -53,14 +53,14 @@ def preload() -> None:
         importlib.import_module(name)
 
 
-def install(sink: LaunchSink, arch: str, cache: Path) -> None:
+def install(sink: LaunchSink, arch: str, cache: Path, for_gpu: Chooser | None = None) -> None:
     """Send this process's launches to the sink from now on, in place of any earlier sink."""
     _installed.close()
-    _installed.enter_context(recording(sink, arch, cache))
+    _installed.enter_context(recording(sink, arch, cache, for_gpu))
 
 
 @contextmanager
-def recording(sink: LaunchSink, arch: str, cache: Path) -> Iterator[None]:
+def recording(sink: LaunchSink, arch: str, cache: Path, for_gpu: Chooser | None = None) -> Iterator[None]:
     """Send launches to the sink for a while. NineToothed writes its generated modules into `cache`."""
     cache.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
@@ -68,7 +68,7 @@ def recording(sink: LaunchSink, arch: str, cache: Path) -> Iterator[None]:
         stack.enter_context(replaced(generation, "_Inliner", _Inliner))
         stack.enter_context(replaced(_Inliner, "probing", sink if probes.switched_on() else None))
         stack.enter_context(replaced(JIT_MODULE, "CodeGenerator", _Generator))
-        stack.enter_context(intercepted(_Recorder(sink).launch, arch))
+        stack.enter_context(intercepted(_Recorder(sink).launch, arch, for_gpu))
         yield
 
 

@@ -6,10 +6,11 @@ They are meta tensors. Everything that an answer can ask about them, or about CU
 import contextlib
 import math
 import numbers
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._device import DeviceContext
@@ -17,11 +18,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from tilecamp.adapters.gpus import MAX_THREADS, Gpu
 from tilecamp.clues import Site, Stop, clue
+from tilecamp.dtypes import POISON, Array
 from tilecamp.program import Scalar, View
 
 CUDA = torch.device("cuda", 0)
 META = torch.device("meta")
 CLAIMS = {"device": CUDA, "is_cuda": True, "is_meta": False, "is_cpu": False}
+ALLOCATIONS = ("empty", "empty_like", "empty_strided", "new_empty", "new_empty_strided")
 READS = {
     "item",
     "tolist",
@@ -58,6 +61,35 @@ def layout_of(tensor: Any, storage: int = 0) -> View:
         return View(
             storage, dtype_name(tensor.dtype), tuple(tensor.shape), tensor.stride(), tensor.storage_offset()
         )
+
+
+def bytes_of(tensor: Any) -> Array:
+    """The whole storage behind a CPU tensor, sharing its memory."""
+    with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
+        whole = torch.empty(0, dtype=torch.uint8, device="cpu").set_(tensor.untyped_storage())
+        return np.from_dlpack(whole)
+
+
+def poisoned(tensor: Any) -> Any:
+    """Fill a new CPU tensor's memory with poison, and mark it as one that nothing has written."""
+    bytes_of(tensor)[:] = POISON
+    tensor.is_fresh = True
+    return tensor
+
+
+def holds_cuda(arguments: Iterable[Any]) -> bool:
+    """Whether a launch is the GPU's: that is, unless it has tensors and all are on the CPU."""
+    on_cpu = [each.is_cpu for each in arguments if isinstance(each, torch.Tensor)]
+    return not on_cpu or not all(on_cpu)
+
+
+class PoisonsEmpty(TorchFunctionMode):
+    """Makes `torch.empty` and its like return poison on the CPU, in place of whatever was there."""
+
+    def __torch_function__(self, function: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = function(*args, **(kwargs or {}))
+        is_new = getattr(function, "__name__", "") in ALLOCATIONS and "out" not in (kwargs or {})
+        return poisoned(result) if is_new and result.is_cpu and result.layout == torch.strided else result
 
 
 def as_scalar(value: Any, site: Site | None) -> Scalar:

@@ -83,16 +83,16 @@ def table_cells(table: Table, language: Language) -> list[list[str]]:
     return [[say(column, language) for column in table.columns], *([*map(worded, row)] for row in table.rows)]
 
 
-def _width(text: str) -> int:
+def width_of(text: str) -> int:
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
 
 
 def aligned(rows: Sequence[Sequence[str]], left: int = 1) -> str:
     """Columns that line up in a terminal, Chinese included. The first `left` are flush left."""
-    widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
+    widths = [max(map(width_of, column)) for column in zip(*rows, strict=True)]
     lines = []
     for row in rows:
-        gaps = [" " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)]
+        gaps = [" " * (width - width_of(cell)) for cell, width in zip(row, widths, strict=True)]
         cells = [
             cell + gap if at < left else gap + cell
             for at, (cell, gap) in enumerate(zip(row, gaps, strict=True))

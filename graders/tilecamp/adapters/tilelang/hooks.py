@@ -7,7 +7,7 @@ both forms of autotuning end in `AutoTuner.run`, so those are the places to take
 import inspect
 import math
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from types import SimpleNamespace
 from typing import Any
@@ -42,7 +42,9 @@ class _Variant:
     label: str = ""
 
 
-class _Hooks:
+class Hooks:
+    """For tensors that only say they are on a GPU."""
+
     def __init__(self, sink: LaunchSink, arch: str) -> None:
         self.sink = sink
         self.arch = arch
@@ -83,10 +85,12 @@ class _Hooks:
             if len(given) != len(positions):
                 raise Stop(clue("argument_count", site, wanted=len(positions), given=len(given)))
             arguments = dict(zip(positions, given, strict=True))
-            described = {at: _describe(value, parameters[at].name, site) for at, value in arguments.items()}
+            described = {
+                at: self.describe(value, parameters[at].name, site) for at, value in arguments.items()
+            }
             binding = Binding(variant.function, described, site)
             outputs = {
-                at: _allocate(variant.function.buffer_map[parameters[at]], binding, site)
+                at: self._allocate(variant.function.buffer_map[parameters[at]], binding, site)
                 for at in variant.outputs
             }
             if calls and [layout_of(each) for each in outputs.values()] != [
@@ -101,6 +105,25 @@ class _Hooks:
         self.sink.launch(calls)
         results = list(made.values())
         return results[0] if len(results) == 1 else results
+
+    def describe(self, value: Any, name: str, site: Site | None) -> View | Scalar:
+        if not isinstance(value, torch.Tensor):
+            return as_scalar(value, site)
+        if not self.accepts(value):
+            raise Stop(clue("argument_on_cpu", site, name=name.removesuffix("_handle")))
+        return layout_of(value)
+
+    def accepts(self, tensor: Any) -> bool:
+        return on_device(tensor)
+
+    def empty(self, shape: Sequence[Any], dtype: Any) -> Any:
+        return torch.empty(shape, dtype=dtype, device="meta")
+
+    def _allocate(self, buffer: Any, binding: Binding, site: Site | None) -> Any:
+        shape = [binding.evaluate(size) for size in buffer.shape]
+        if None in shape:
+            raise Stop(clue("output_size_unknown", site, name=buffer.name))
+        return self.empty(shape, getattr(torch, str(buffer.dtype)))
 
     def tune(self, tuner: Any) -> Any:
         """Keep every candidate. The replay checks them all, and times the fastest."""
@@ -159,21 +182,6 @@ def _without_merged(function: Any, out_idx: Any) -> Any:
     return function.without_attr("tilelang_out_idx").without_attr("tilelang_compile_flags")
 
 
-def _describe(value: Any, name: str, site: Site | None) -> View | Scalar:
-    if not isinstance(value, torch.Tensor):
-        return as_scalar(value, site)
-    if not on_device(value):
-        raise Stop(clue("argument_on_cpu", site, name=name.removesuffix("_handle")))
-    return layout_of(value)
-
-
-def _allocate(buffer: Any, binding: Binding, site: Site | None) -> Any:
-    shape = [binding.evaluate(size) for size in buffer.shape]
-    if None in shape:
-        raise Stop(clue("output_size_unknown", site, name=buffer.name))
-    return torch.empty(shape, dtype=getattr(torch, str(buffer.dtype)), device="meta")
-
-
 def _keep_student_lines(sink: LaunchSink) -> None:
     """Statements that a library macro emits, such as `T.reduce_max`, take the line that called it."""
     original = Builder.set_fileline
@@ -198,14 +206,21 @@ def _keep_student_lines(sink: LaunchSink) -> None:
 
 
 def install(sink: LaunchSink, arch: str) -> None:
-    hooks = _Hooks(sink, arch)
-    register_target_detector("cuda", lambda: cuda_target(arch), override=True)
+    replace_gpu(Hooks(sink, arch))
+
+
+def replace_gpu(hooks: Hooks) -> None:
+    register_target_detector("cuda", lambda: cuda_target(hooks.arch), override=True)
     JITKernel.__init__ = lambda kernel, *args, **options: hooks.create(kernel, *args, **options)
     JITKernel.get_kernel_source = lambda kernel, *_, **__: hooks.source(kernel)
     JITKernel.get_profiler = lambda kernel, *_, **__: hooks.profiler()
     AutoTuner.run = lambda tuner, *_, **__: hooks.tune(tuner)
+    take_over_compiling(hooks, hooks.cached)
+
+
+def take_over_compiling(hooks: Hooks, cached: Callable[..., Any]) -> None:
     for module in (_jit, sys.modules["tilelang.cache"], tilelang):
         if hasattr(module, "cached"):
-            vars(module)["cached"] = hooks.cached
-    _keep_student_lines(sink)
+            vars(module)["cached"] = cached
+    _keep_student_lines(hooks.sink)
     TRACERS["tilelang"] = hooks.tracer

@@ -31,6 +31,7 @@ class Attempt:
 
 Listener = Callable[[Any, Callable[[], list[Attempt]]], None]
 """Hears of a launch: the jit function, and a function that works out its attempts."""
+Chooser = Callable[[Sequence[Any]], bool]
 
 
 def target(arch: str) -> Any:
@@ -83,8 +84,11 @@ def replaced(owner: Any, name: str, value: Any) -> Iterator[None]:
 
 
 @contextmanager
-def intercepted(listener: Listener, arch: str) -> Iterator[None]:
-    """Send every launch to the listener, in place of a GPU of this architecture."""
+def intercepted(listener: Listener, arch: str, for_gpu: Chooser | None = None) -> Iterator[None]:
+    """Send every launch to the listener, in place of a GPU of this architecture.
+
+    With `for_gpu` there is a real GPU, which keeps the launches whose arguments that function chooses.
+    """
 
     def launch(function: Any, *args: Any, grid: Any, warmup: bool = False, **kwargs: Any) -> None:
         listener(function, lambda: [_attempt(function, args, kwargs, grid, {})])
@@ -101,10 +105,18 @@ def intercepted(listener: Listener, arch: str) -> Iterator[None]:
         )
 
     with ExitStack() as stack:
-        stack.enter_context(replaced(driver, "_active", StandInDriver(arch)))
-        stack.enter_context(replaced(JITFunction, "run", launch))
-        stack.enter_context(replaced(Autotuner, "run", tune))
+        if for_gpu is None:
+            stack.enter_context(replaced(driver, "_active", StandInDriver(arch)))
+        for owner, ours in ((JITFunction, launch), (Autotuner, tune)):
+            stack.enter_context(replaced(owner, "run", _either(for_gpu, owner.run, ours)))
         yield
+
+
+def _either(for_gpu: Chooser | None, real: Callable[..., Any], ours: Callable[..., Any]) -> Any:
+    def run(*args: Any, **kwargs: Any) -> Any:
+        return (real if for_gpu and for_gpu([*args, *kwargs.values()]) else ours)(*args, **kwargs)
+
+    return run
 
 
 def spread(items: Sequence[Any], most: int) -> Sequence[Any]:

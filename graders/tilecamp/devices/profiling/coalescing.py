@@ -44,7 +44,7 @@ def _vectorises(addresses: Array, width: int, itemsize: int) -> Array:
     return np.asarray(fits.all(axis=(1, 2, 3)))
 
 
-def _by_request(addresses: Array, schedule: Array, itemsize: int) -> Iterator[tuple[Array, Array, int]]:
+def by_request(addresses: Array, schedule: Array, itemsize: int) -> Iterator[tuple[Array, Array, int]]:
     """Some blocks, their addresses by (block, request, lane), and the bytes that each lane moves.
 
     `addresses` gives each item's byte by (block, item), and `schedule` says which thread takes it when.
@@ -65,7 +65,7 @@ def _by_request(addresses: Array, schedule: Array, itemsize: int) -> Iterator[tu
 def requests(addresses: Array, schedule: Array, itemsize: int) -> dict[str, Array]:
     """The fields of Tally that describe one access to global memory, for each block."""
     found = np.zeros((4, len(addresses)), np.int64)
-    for blocks, warps, size in _by_request(addresses, schedule, itemsize):
+    for blocks, warps, size in by_request(addresses, schedule, itemsize):
         needed = -(-distinct(warps) * size // SECTOR_BYTES)
         each = (needed > 0, distinct(warps // SECTOR_BYTES), distinct(warps // LINE_BYTES), needed)
         found[:, blocks] = [counts.sum(axis=1) for counts in each]
@@ -76,7 +76,7 @@ def requests(addresses: Array, schedule: Array, itemsize: int) -> dict[str, Arra
 def bank_conflicts(addresses: Array, schedule: Array, itemsize: int) -> Array:
     """For each block, the passes beyond the fewest. A bank serves one word a pass, to all who want it."""
     found = np.zeros(len(addresses), np.int64)
-    for blocks, warps, size in _by_request(addresses, schedule, itemsize):
+    for blocks, warps, size in by_request(addresses, schedule, itemsize):
         word = max(size, BANK_BYTES)
         banks = BANKS * BANK_BYTES // word
         words = np.sort(warps // word, axis=-1).reshape(-1, WARP)

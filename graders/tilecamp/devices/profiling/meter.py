@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tilecamp.clues import Site
 from tilecamp.devices.profiling import coalescing
 from tilecamp.devices.profiling.counts import SECTOR_BYTES, Kind, LaunchCounts, Operation, Tally
+from tilecamp.devices.profiling.reach import Reach
 from tilecamp.dtypes import Array
 from tilecamp.program import KernelLanguage
 
@@ -27,6 +28,8 @@ class Meter:
     def __init__(self, sampling: bool = False) -> None:
         self.sampling = sampling
         self.launches: list[LaunchCounts] = []
+        self.listener: Callable[[Reach], None] | None = None
+        """Hears of each access to global memory."""
 
     def blocks_to_run(self, count: int) -> range:
         step = max(count // SAMPLED_BLOCKS, 1) if self.sampling else 1

@@ -19,11 +19,13 @@ from tilecamp.adapters.tilelang.syntax import (
 from tilecamp.devices.profiling.coalescing import IDLE, bank_conflicts, in_rotation, widest_run
 from tilecamp.devices.profiling.counts import Operation, Pipe
 from tilecamp.devices.profiling.meter import LaunchMeter, lanes_by_block
+from tilecamp.devices.profiling.reach import Reach, among_idle, no_overhang
 from tilecamp.devices.simulator.tile import arithmetic, threads
 from tilecamp.devices.simulator.tile.batch import Batch
 from tilecamp.devices.simulator.tile.expressions import Address, certain, literal
 from tilecamp.devices.simulator.tile.values import THREAD_AXIS, joint_shape
 from tilecamp.dtypes import DTYPES, Array, is_float
+from tilecamp.program import View
 
 FLOPS = {
     **dict.fromkeys(("Add", "Sub", "Mul", "Min", "Max", "fmul", "ieee_add", "ieee_sub", "ieee_mul"), 1),
@@ -73,6 +75,7 @@ def _addresses(address: Address, start: int = 0) -> Array:
 class TileMeter(LaunchMeter):
     def __init__(self, host: Batch, kernel: Kernel, grid: tuple[int, ...]) -> None:
         super().__init__(host.run.name, "tilelang", kernel.site, grid, math.prod(kernel.threads))
+        self._listener = host.machine.meter.listener if host.machine.meter else None
         self._stages = _stages(kernel)
         self._statement: Statement = kernel
         self._loop: Parallel | None = None
@@ -158,6 +161,38 @@ class TileMeter(LaunchMeter):
         flops = elements * (how == "atomic" and is_float(buffer.dtype))
         schedule = self._schedule(batch, itemsize)
         self.access(operation, view.storage, itemsize, addresses, schedule, elements=elements, flops=flops)
+        self.tell(address, how, shape)
+
+    def tell(self, address: Address, how: str, shape: tuple[int, ...] = ()) -> None:
+        """Pass an access on to the listener. It may lie wholly past the edge, and so count for nothing."""
+        batch, buffer = address.batch, address.buffer
+        if self._listener is None or buffer.memory.scope != "global":
+            return
+        whole, geometry = batch.run.views[buffer.memory], batch.run.geometries[buffer]
+        start, itemsize = whole.offset * DTYPES[whole.dtype].itemsize, DTYPES[buffer.dtype].itemsize
+        view = View(whole.storage, buffer.dtype, geometry.shape, geometry.strides, start // itemsize)
+        overhang = no_overhang(view)
+        if address.inside is not None:
+            beyond = ~address.inside if address.asking is None else address.asking & ~address.inside
+            outside, blocks, *index = np.broadcast_arrays(beyond, batch.blocks, *address.indices)
+            rows = np.searchsorted(batch.blocks.ravel(), blocks[outside])
+            overhang = np.stack([rows, *(each[outside] for each in index)], axis=1)
+        shape = shape or joint_shape(address.offsets, address.mask)
+        self._listener(
+            Reach(
+                kernel=batch.run.name,
+                grid=batch.traffic.grid,
+                blocks=batch.blocks.ravel(),
+                site=batch.site,
+                how=how,
+                tensor=buffer.name,
+                view=view,
+                offsets=among_idle(address.offsets + view.offset, address.mask, shape),
+                addresses=_addresses(address, start),
+                schedule=self._schedule(batch, itemsize),
+                overhang=overhang,
+            )
+        )
 
     def _conflicts(self, address: Address) -> Array | int:
         batch, memory = address.batch, address.buffer.memory

@@ -10,6 +10,7 @@ from tilecamp.clues import Site
 from tilecamp.devices.profiling.coalescing import IDLE, in_rotation, widest_run
 from tilecamp.devices.profiling.counts import WARP, Operation, Pipe
 from tilecamp.devices.profiling.meter import LaunchMeter, lanes_by_block
+from tilecamp.devices.profiling.reach import Reach, among_idle, no_overhang, overhang_of_tiles
 from tilecamp.dtypes import DTYPES, Array, is_float
 from tilecamp.program import Candidate
 
@@ -26,7 +27,7 @@ class TritonMeter(LaunchMeter):
     def __init__(self, name: str, batch: "Batch", candidate: Candidate) -> None:
         options = {**DEFAULT_OPTIONS, **{str(key): value for key, value in candidate.options.items()}}
         super().__init__(name, "ninetoothed", batch.site, candidate.grid, options["num_warps"] * WARP)
-        self._batch = batch
+        self._name, self._batch = name, batch
         self._depth = max(options["num_stages"], 1)
         self._unused_loads: dict[Operation, int] = {}
         self._operands: dict[Site | None, int] = {}
@@ -88,12 +89,24 @@ class TritonMeter(LaunchMeter):
         if how == "load":
             self._unused_loads[operation] = count
         elements = lanes_by_block(shape, live)
-        self.access(
-            operation,
-            view.storage,
-            itemsize,
-            addresses.reshape(len(addresses), -1),
-            in_rotation(count, self.threads, width),
-            elements=elements,
-            flops=elements * (how == "atomic" and is_float(view.dtype)),
-        )
+        flops = elements * (how == "atomic" and is_float(view.dtype))
+        addresses, schedule = addresses.reshape(len(addresses), -1), in_rotation(count, self.threads, width)
+        self.access(operation, view.storage, itemsize, addresses, schedule, elements=elements, flops=flops)
+        meter = batch.traffic.machine.meter
+        if meter and meter.listener:
+            mask = None if live is None else live.reshape(places.shape)
+            meter.listener(
+                Reach(
+                    kernel=self._name,
+                    grid=batch.grid,
+                    blocks=batch.blocks,
+                    site=batch.site,
+                    how=how,
+                    tensor=pointers.tensor.name,
+                    view=view,
+                    offsets=among_idle(places, mask, places.shape),
+                    addresses=addresses,
+                    schedule=schedule,
+                    overhang=no_overhang(view) if mask is None else overhang_of_tiles(view, places, mask),
+                )
+            )

@@ -5,15 +5,15 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from matplotlib import font_manager, rc_context
+from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from tilecamp.clues import printable
+from tilecamp.show.fonts import chinese_font
 from tilecamp.tools.determinism.report import SEVERE_PERCENT, Findings, Pair, Run
 
 MOST_BARS = 30
 BLUE, ORANGE, GREY = "#1f6fb2", "#e8a33d", "#59636e"
-CHINESE_FONTS = ("Noto Sans CJK", "Source Han Sans", "WenQuanYi", "Microsoft YaHei", "PingFang", "SimHei")
 SOURCES = {"gpu": "on {}", "results": "from {}", "simulator": "on the simulator", "nothing": "not run"}
 
 
@@ -76,13 +76,10 @@ def draw(findings: Findings) -> bytes:
         title += ": time not measured"
     if len(pairs) == MOST_BARS < len(findings.pairs):
         title += f" (the worst {MOST_BARS} of {len(findings.pairs)} cases)"
-    fonts = sorted(
-        {font.name for font in font_manager.fontManager.ttflist if font.name.startswith(CHINESE_FONTS)}
-    )
     settings: Any = {
         "text.parse_math": False,
         "text.usetex": False,
-        "font.family": ["DejaVu Sans", *fonts[:1]],
+        "font.family": ["DejaVu Sans", *chinese_font()],
     }
     with rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")

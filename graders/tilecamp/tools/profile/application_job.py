@@ -6,31 +6,23 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from tilecamp.adapters.gpus import GPUS
 from tilecamp.adapters.launches import Call
 from tilecamp.adapters.mirror import Mirror, ReadsValues
 from tilecamp.adapters.pytorch import (
     ClaimsCuda,
     Operations,
-    as_scalar,
     claim_gpu,
-    layout_of,
     on_device,
-    storage_of,
 )
 from tilecamp.capture.errors import explain
 from tilecamp.capture.recorder import Recorder, Refused
 from tilecamp.clues import Clue, clue
-from tilecamp.devices.languages import backend
 from tilecamp.devices.profiling.counts import Counted, write_counts
 from tilecamp.devices.profiling.job import why_not
 from tilecamp.devices.profiling.meter import Meter
-from tilecamp.devices.simulator.machine import Machine
-from tilecamp.devices.simulator.memory import Storage
-from tilecamp.dtypes import DTYPES, Array
-from tilecamp.program import Candidate, Scalar, View
+from tilecamp.dtypes import Array
+from tilecamp.tools.direct.launching import LiveLaunch
 from tilecamp.tools.profile.application import Start
 from tilecamp.workers.channel import Channel, decode
 
@@ -53,37 +45,17 @@ class Launcher(Recorder):
     def launch(self, calls: Sequence[Call]) -> None:
         if self.has_enough:
             raise Refused
-        call, site = calls[0], self.site()
-        memories: dict[int, Array] = {}
-        arguments = tuple(self._operand(value, at, memories) for at, value in enumerate(call.arguments))
-        machine = Machine(
-            [Storage(len(data), data.tobytes()) for data in memories.values()], self._request.arch
-        )
-        machine.meter = self.meter
-        for storage in machine.storages:
-            # A program may let a kernel write to any tensor.
-            storage.is_input = False
+        live = LiveLaunch(self._request.arch, self.meter, self._bytes_of)
         try:
-            with np.errstate(all="ignore"):
-                candidate = Candidate(0, arguments, call.grid, dict(call.options))
-                backend(call.kernel).simulate(call.kernel, candidate, machine, site)
+            live.run(calls[0], self.site())
         except Exception as error:
             self.refuse(why_not(error))
-        self.clues |= {(seen.key, seen.site): seen for seen in machine.clues}
-        for data, storage in zip(memories.values(), machine.storages, strict=True):
-            data[:] = storage.data[: len(data)]
+        self.clues |= {(seen.key, seen.site): seen for seen in live.machine.clues}
 
-    def _operand(self, value: object, position: int, memories: dict[int, Array]) -> View | Scalar:
-        if not hasattr(value, "untyped_storage"):
-            return as_scalar(value, self.site())
-        if not on_device(value):
-            self.refuse(clue("argument_on_cpu", self.site(), name=f"#{position + 1}"))
-        key, _ = storage_of(value)
-        memories[key] = self.mirror.bytes_of(value)
-        view = layout_of(value, list(memories).index(key))
-        if view.dtype not in DTYPES:
-            self.refuse(clue("dtype_unsupported", self.site(), dtype=view.dtype))
-        return view
+    def _bytes_of(self, tensor: object, name: str) -> Array:
+        if not on_device(tensor):
+            self.refuse(clue("argument_on_cpu", self.site(), name=name))
+        return self.mirror.bytes_of(tensor)
 
 
 def run(channel: Channel) -> None:

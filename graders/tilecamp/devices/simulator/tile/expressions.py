@@ -108,6 +108,9 @@ class Address:
             batch.refuse(f"{buffer.name}[...] outside its T.Kernel")
         self.bank = batch.banks[buffer.memory]
         self.taint: Taint = restrict(merge(*(index.taint for index in indices)), batch.mask)
+        self.indices = [index.data for index in indices]
+        self.asking = batch.mask
+        """The lanes that name an element, inside the buffer or not."""
         self.inside: Mask = None
         self.offsets = NOTHING.data
         geometry = batch.run.geometries[buffer]
@@ -140,6 +143,7 @@ class Address:
         """`to_shared` is for a T.copy into shared memory."""
         if self.mask is not None and not self.mask.any():
             value = Value(uniform(0, self.buffer.dtype))
+            self._miss("load")
         else:
             value = self.bank.load(self.buffer, self.offsets, self.mask)
             if self.batch.meter:
@@ -154,14 +158,21 @@ class Address:
             self.bank.store(self.buffer, self.offsets, self._converted(value), self.mask)
             if self.batch.meter:
                 self.batch.meter.reach(self, "store", value.data)
+        else:
+            self._miss("store")
 
     def atomic(self, value: Value, combine: str) -> Value:
         self.batch.require_written(self.taint, None)
         if self.mask is not None and not self.mask.any():
+            self._miss("atomic")
             return Value(uniform(0, self.buffer.dtype))
         if self.batch.meter:
             self.batch.meter.reach(self, "atomic")
         return self.bank.atomic(self.buffer, self.offsets, self._converted(value), self.mask, combine)
+
+    def _miss(self, how: str) -> None:
+        if self.batch.meter:
+            self.batch.meter.tell(self, how)
 
     def _converted(self, value: Value) -> Value:
         return rounded(self.batch, "Cast", value.data, self.buffer.dtype, [value])

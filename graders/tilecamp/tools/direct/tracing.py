@@ -1,0 +1,170 @@
+"""`trace`: call a function on the simulator, and keep what its kernels did."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+
+from tilecamp.adapters.pytorch import PoisonsEmpty, bytes_of, layout_of
+from tilecamp.clues import Clue
+from tilecamp.devices.outcome import Outcome
+from tilecamp.devices.profiling.counts import Counted
+from tilecamp.devices.profiling.model import program_microseconds
+from tilecamp.devices.simulator.memory import window
+from tilecamp.dtypes import DTYPES, Array
+from tilecamp.judge.patterns import never_written
+from tilecamp.messages import catalogue, preferred_language, say
+from tilecamp.report import Finding
+from tilecamp.show.text import aligned
+from tilecamp.tools.direct.launching import is_poison
+from tilecamp.tools.direct.recording import MOST_ACCESSES, MOST_ELEMENTS, Access, Recording
+from tilecamp.tools.direct.session import FAULTS, KernelFault, in_words, session
+
+if TYPE_CHECKING:
+    from tilecamp.tools.direct.canvas import Picture
+
+Block = int | Sequence[int]
+MOST_LAUNCHES = 6
+"""In one picture."""
+
+
+def _refusal(key: str, **values: object) -> ValueError:
+    return ValueError(say(key, preferred_language(), **values))
+
+
+class Trace:
+    """What the kernels of one call did. Counts cover all launches, and leave out PyTorch's work."""
+
+    def __init__(self, result: Any, findings: Sequence[Finding], recording: Recording) -> None:
+        self.result = result
+        """What the function returned, or None if a fault stopped it."""
+        self.findings = tuple(findings)
+        self.launches = tuple(recording.launches)
+        self.accesses = tuple(sorted(recording.accesses, key=lambda each: (each.launch, each.block)))
+        """By launch and block, and then in the order in which the block made them."""
+        self._is_complete = recording.is_complete
+        counted = Counted(launches=tuple(recording.meter.launches))
+        rows = [
+            pair for each in counted.launches for pair in zip(each.operations, each.totals(), strict=True)
+        ]
+
+        def total(field: str, pipe: str = "") -> int:
+            return sum(getattr(tally, field) for operation, tally in rows if pipe in ("", operation.pipe))
+
+        self.blocks = sum(each.blocks for each in counted.launches)
+        self.bytes_read = total("bytes", "LOAD") + total("bytes", "ATOMIC") // 2
+        self.bytes_written = total("bytes", "STORE") + total("bytes", "ATOMIC") // 2
+        self.coalescing = total("fewest_sectors") / total("sectors") if total("sectors") else 1.0
+        """The fewest sectors that the warps' requests could touch, over those that they do."""
+        self.bank_conflicts = total("conflicts")
+        self.microseconds = program_microseconds(counted) if counted.launches else 0.0
+        """The cost model's estimate for an H100. Nothing was timed."""
+
+    def __repr__(self) -> str:
+        language = preferred_language()
+        figures = {
+            "blocks": f"{self.blocks:,}",
+            "bytes_read": f"{self.bytes_read:,}",
+            "bytes_written": f"{self.bytes_written:,}",
+            "coalescing": f"{self.coalescing:.0%}",
+            "bank_conflicts": f"{self.bank_conflicts:,}",
+            "microseconds": f"{self.microseconds:.1f}",
+        }
+        table = aligned([(say(f"direct_{name}", language), text) for name, text in figures.items()])
+        if not self.blocks:
+            table = "" if self.findings else say("direct_no_launch", language)
+        return "\n\n".join(filter(None, [table, in_words(self.findings)]))
+
+    def picture(
+        self, block: Block | None = None, *, counts: bool = False, launch: int | None = None
+    ) -> "Picture":
+        """Which block read or wrote each element, or all that one `block` did.
+
+        With `counts`, how often each element was read or written. `launch` picks one, counting from 0.
+        """
+        from tilecamp.tools.direct.tensor_picture import draw
+
+        return draw([self._part(number, block) for number in self._chosen(launch, block)], counts)
+
+    def warp_picture(self, block: Block = 0, warp: int = 0, *, launch: int | None = None) -> "Picture":
+        """The addresses and 32-byte sectors of one warp's first request, for each access in the source."""
+        from tilecamp.tools.direct.warp_picture import draw
+
+        parts = [self._part(number, block) for number in self._chosen(launch, block)]
+        return draw(parts, warp, session().sources.text)
+
+    def _chosen(self, launch: int | None, block: Block | None) -> list[int]:
+        if not self._is_complete:
+            raise _refusal("direct_too_long", elements=f"{MOST_ELEMENTS:,}", accesses=f"{MOST_ACCESSES:,}")
+        count = len(self.launches)
+        if not count:
+            raise KernelFault(self.findings) if self.findings else _refusal("direct_no_launch")
+        if launch not in range(-count, count) and (launch is not None or count > MOST_LAUNCHES):
+            raise _refusal("direct_which_launch", count=count, last=count - 1)
+        numbers = list(range(count)) if launch is None else [launch % count]
+        if block is None:
+            return numbers
+        if having := [at for at in numbers if _block_number(block, self.launches[at].grid) is not None]:
+            return having
+        raise _refusal("direct_no_block", block=block, grid=self.launches[numbers[0]].grid)
+
+    def _part(self, number: int, block: Block | None) -> Any:
+        from tilecamp.tools.direct.canvas import Part
+
+        launch = self.launches[number]
+        chosen = None if block is None else _block_number(block, launch.grid)
+        accesses: list[Access] = [
+            each for each in self.accesses if each.launch == number and chosen in (None, each.block)
+        ]
+        return Part(launch, number if len(self.launches) > 1 else None, chosen, accesses)
+
+
+def _block_number(block: Block, grid: tuple[int, ...]) -> int | None:
+    index, sizes = (block, grid) if isinstance(block, Sequence) else ((block,), (math.prod(grid),))
+    if len(index) != len(sizes) or any(at not in range(size) for at, size in zip(index, sizes, strict=True)):
+        return None
+    return int(np.ravel_multi_index(tuple(map(int, index)), sizes, order="F"))
+
+
+def _returned_floats(result: Any) -> list[Array]:
+    arrays = []
+    for tensor in result if isinstance(result, tuple | list) else [result]:
+        if isinstance(tensor, torch.Tensor) and tensor.is_cpu and tensor.is_floating_point():
+            view = layout_of(tensor)
+            if view.dtype in DTYPES and view.size:
+                arrays.append(window(bytes_of(tensor).view(DTYPES[view.dtype]), view))
+    return arrays
+
+
+def _clues(recording: Recording, result: Any) -> list[Clue]:
+    """An overflow that leaves the result finite is no fault, and a fault makes its symptoms needless."""
+    arrays, machine = _returned_floats(result), recording.machine
+    is_finite = all(np.isfinite(each).all() for each in arrays)
+    entries = [(seen, catalogue()[seen.key]) for seen in recording.clues]
+    clues = [seen for seen, entry in entries if entry.kind != "overflow" or not is_finite]
+    if machine is None or not recording.meter.launches or any(each.severity in FAULTS for _, each in entries):
+        return clues
+    stores = [each.last_write for each in machine.storages if each.last_write]
+    outcome = Outcome(finished=True, launches=tuple(machine.launches), output_site=(stores or [None])[-1])
+    arranged = recording.meter.launches[-1].language == "ninetoothed"
+    masks = [np.atleast_1d(is_poison(each)) for each in arrays]
+    return [*(never_written(mask, outcome, arranged) for mask in masks if mask.any()), *clues]
+
+
+def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
+    """Call `function` on CPU tensors, with its kernels on the simulator. Their faults become findings."""
+    if any(isinstance(each, torch.Tensor) and each.is_cuda for each in (*args, *kwargs.values())):
+        raise _refusal("direct_trace_on_gpu")
+    active, recording = session(), Recording()
+    outer, active.recording = active.recording, recording
+    result, stopped = None, tuple[Finding, ...]()
+    try:
+        with PoisonsEmpty():
+            result = function(*args, **kwargs)
+    except KernelFault as fault:
+        stopped = fault.findings
+    finally:
+        active.recording = outer
+    return Trace(result, [*active.findings(_clues(recording, result)), *stopped], recording)
