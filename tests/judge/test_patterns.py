@@ -54,3 +54,10 @@ def test_a_short_grid_is_blamed_on_the_line_that_chose_it():
     outcome = Outcome(finished=True, launches=(LaunchShape((2, 2), Site("solution.py", 7), 4096),))
     found = diagnose(GEMM, CASE, EXPECTATION, EXPECTATION.compare(spoiled(np.s_[128:], POISON)), outcome)
     assert (found.key, found.site.line, found.values["grid"]) == ("unwritten_edge", 7, "(2, 2)")
+
+
+def test_a_halved_axis_is_not_taken_for_a_summed_one():
+    packed, case = spec("nt_swiglu_packed"), Case({"M": 3, "N": 200})
+    expectation = Expectation(packed, input_values(packed, case))
+    result = expectation.compare(-expectation.expected)
+    assert diagnose(packed, case, expectation, result, Outcome(finished=True)).key == "wrong_factor"

@@ -25,7 +25,7 @@ from tilecamp.clues import Clue, Site, Stop, clue
 from tilecamp.program import write_program
 from tilecamp.workers.channel import Channel, decode
 
-SELF_TEST_SIGNS = ("torch_operation", "value_read", "values_from_cpu")
+SELF_TEST_SIGNS = ("torch_operation", "copy_not_permitted", "value_read", "values_from_cpu")
 
 
 def preload() -> None:

@@ -134,7 +134,7 @@ def _vetted(program: Program, invocation: Invocation, request: Request) -> Progr
         raise Stop(clue("program_invalid", reason="its inputs are not the ones given"))
     for step in program.steps:
         if isinstance(step, Copy) and not request.permits_copies:
-            raise Stop(clue("torch_operation", step.site, name="copy"))
+            raise Stop(clue("copy_not_permitted", step.site))
     for launch in program.launches:
         for candidate in launch.candidates:
             if isinstance(program.kernels[candidate.kernel], TileKernel) != (request.language == "tilelang"):

@@ -104,7 +104,7 @@ class TorchSteps:
                 self._recorder.refuse(clue("values_from_cpu", self._recorder.site()))
             return self._fill(target, first.item())
         if not self._permits_copies:
-            self._refuse("copy")
+            self._recorder.refuse(clue("copy_not_permitted", self._recorder.site()))
         self._recorder.copy(target, source.expand(target.shape))
         return target
 

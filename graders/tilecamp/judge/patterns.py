@@ -128,7 +128,8 @@ def _summed_terms(
     exercise: Exercise, case: Case, expectation: Expectation, result: Comparison, tiles: Sequence[int]
 ) -> dict[str, str] | None:
     """Whether the result is the right sum over only the whole tiles, the first tile or the last."""
-    shared = set.intersection(*(set(operand.axes) for operand in exercise.inputs)) - {*exercise.output.axes}
+    kept = {axis.partition("/")[0] for axis in exercise.output.axes}
+    shared = set.intersection(*(set(operand.axes) for operand in exercise.inputs)) - kept
     for axis in sorted(shared & case.sizes.keys()):
         extent = case.sizes[axis]
         for tile in (tile for tile in tiles if tile < extent):
