@@ -34,24 +34,24 @@ def sizes(rows: int, columns: int, depth: int) -> dict[str, int]:
     return {"M": rows, "N": columns, "K": depth}
 
 
-def _drawn_sizes(generator: np.random.Generator, depths: tuple[int, int] = (33, 200)) -> Mapping[str, int]:
+def drawn_sizes(generator: np.random.Generator, depths: tuple[int, int] = (33, 200)) -> Mapping[str, int]:
     rows, columns = generator.integers(2, 200, size=2)
     return sizes(int(rows), int(columns), int(generator.integers(*depths)))
 
 
 def draw_tl_gemm(generator: np.random.Generator, full: bool) -> list[Case]:
     return [
-        *(Case(_drawn_sizes(generator), TILE, values, group="drawn") for values in ("large", "negative")),
-        Case(_drawn_sizes(generator), {**TILE, "BLOCK_N": 128}, "mixed", group="drawn"),
-        Case(_drawn_sizes(generator, (1000, 2000)), TILE, "positive", group="drawn"),
+        *(Case(drawn_sizes(generator), TILE, values, group="drawn") for values in ("large", "negative")),
+        Case(drawn_sizes(generator), {**TILE, "BLOCK_N": 128}, "mixed", group="drawn"),
+        Case(drawn_sizes(generator, (1000, 2000)), TILE, "positive", group="drawn"),
     ]
 
 
 def draw_nt_gemm(generator: np.random.Generator, full: bool) -> list[Case]:
     return [
-        *(Case(_drawn_sizes(generator), {}, values, group="drawn") for values in ("large", "negative")),
-        Case(_drawn_sizes(generator), {}, "mixed", ("rhs",), group="drawn"),
-        Case(_drawn_sizes(generator, (1000, 2000)), group="drawn"),
+        *(Case(drawn_sizes(generator), {}, values, group="drawn") for values in ("large", "negative")),
+        Case(drawn_sizes(generator), {}, "mixed", ("rhs",), group="drawn"),
+        Case(drawn_sizes(generator, (1000, 2000)), group="drawn"),
         Case(sizes(1, *map(int, generator.integers(1, 16, size=2))), group="drawn"),
     ]
 
@@ -64,6 +64,8 @@ def _against_small(family: Values) -> Values:
 
     return values
 
+
+TAMED = {family.__name__: _against_small(family) for family in (large, negative, mixed)}
 
 TL_GEMM = Exercise(
     id="tl_gemm",
@@ -105,7 +107,7 @@ NT_GEMM = Exercise(
     ),
     draw=draw_nt_gemm,
     groups={"whole_tiles": 4, "ragged": 2, "transposed": 1, "drawn": 3},
-    values={family.__name__: _against_small(family) for family in (large, negative, mixed)},
+    values=TAMED,
     benchmark=Benchmark(
         script="benchmark_ninetoothed_gemm.py",
         rows=tuple(Case(sizes(n, n, n)) for n in (128, 256, 512, 1024, 2048, 4096)),

@@ -61,6 +61,8 @@ class Budget:
     conflicts: float | None = None
     """Extra passes through the banks, for each 32 elements of shared memory that are read or written."""
     launches: int | None = None
+    blocks: int | None = None
+    """The fewest blocks for the launch that does the most arithmetic."""
     tensor_cores: bool | None = None
     """True requires them, and False forbids them."""
 
@@ -84,6 +86,11 @@ class Benchmark:
     """(ratio to PyTorch, share of the speed points), fastest first."""
     log_points: float = 2
     speed_points: float = 3
+    coupled: str = ""
+    """An output axis whose every position needs the inputs along all of it, as attention's queries do.
+
+    A timed run is checked at a few of its positions, which the reference and the tolerance get as `at=`.
+    """
 
     @property
     def log_name(self) -> str:

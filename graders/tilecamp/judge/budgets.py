@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from tilecamp.clues import Clue, Site, clue
 from tilecamp.devices.profiling.client import Profiler
-from tilecamp.devices.profiling.counts import GLOBAL_PIPES, WARP, Counted, Operation, Tally
+from tilecamp.devices.profiling.counts import GLOBAL_PIPES, SECTOR_BYTES, WARP, Counted, Operation, Tally
 from tilecamp.dtypes import DTYPES
 from tilecamp.exercises.cases import least_bytes
 from tilecamp.exercises.spec import Budget, Case, Exercise
@@ -55,12 +55,20 @@ def _counted(budget: Budget, program: Program, counted: Counted, least: int) -> 
     if budget.launches is not None and len(counted.launches) > budget.launches:
         site = counted.launches[budget.launches].site
         yield clue("budget_launches", site, count=len(counted.launches), limit=budget.launches)
+    wasted: list[Clue] = []
     if budget.traffic is not None:
-        yield from _traffic(budget.traffic, program, accesses, sum(counted.torch_bytes), least)
+        wasted += _traffic(budget.traffic, program, accesses, sum(counted.torch_bytes), least)
     if budget.coalescing is not None:
-        yield from _coalescing(budget.coalescing, accesses)
+        wasted += _coalescing(budget.coalescing, accesses)
+    if budget.sectors is not None and not wasted:
+        wasted += _sectors(budget.sectors, accesses, least)
+    yield from wasted
     if budget.conflicts is not None:
         yield from _conflicts(budget.conflicts, [pair for pair in work if pair[0].pipe == "SHARED"])
+    if budget.blocks is not None:
+        main = max(counted.launches, key=lambda launch: sum(tally.flops for tally in launch.totals()))
+        if main.blocks < budget.blocks:
+            yield clue("budget_blocks", main.site, count=main.blocks, limit=budget.blocks)
     products = [operation for operation, tally in work if operation.pipe == "TENSOR" and tally.calls]
     if budget.tensor_cores is True and not products:
         yield clue("budget_needs_tensor_cores", counted.launches[-1].site)
@@ -102,6 +110,14 @@ def _coalescing(least_share: float, accesses: Work) -> Iterator[Clue]:
                 share=f"{share:.0%}",
                 limit=f"{least_share:.0%}",
             )
+
+
+def _sectors(most: float, accesses: Work, least: int) -> Iterator[Clue]:
+    touched = SECTOR_BYTES * sum(tally.sectors for _, tally in accesses)
+    if touched > most * least:
+        worst, tally = max(accesses, key=lambda pair: SECTOR_BYTES * pair[1].sectors - pair[1].bytes)
+        times, used = f"{touched / least:.2f}", f"{tally.bytes / tally.sectors:.3g}"
+        yield clue("budget_sectors", worst.site, name=worst.tensor, times=times, limit=f"{most:g}", used=used)
 
 
 def _conflicts(most: float, shared: Work) -> Iterator[Clue]:

@@ -3,7 +3,8 @@
 import math
 import secrets
 import statistics
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -22,6 +23,8 @@ SAMPLES = 40
 PROBED_ELEMENTS = 1 << 17
 """About how much of each tensor comes back from each timed run."""
 MOST_POSITIONS = 1 << 14
+COUPLED_POSITIONS = 32
+"""With a coupled axis, each run returns one slice of the inputs, and this many positions of its result."""
 
 
 @dataclass(frozen=True)
@@ -39,50 +42,71 @@ class Timing:
         return statistics.median(self.peer_samples)
 
 
-def _positions(exercise: Exercise, case: Case, axis: str, generator: np.random.Generator) -> Array:
-    """For each sample, where along an axis to look: both ends, and places that the kernel cannot foresee."""
-    extent = case.sizes[axis]
+def _count(exercise: Exercise, benchmark: Benchmark, case: Case, axis: str) -> int:
+    """How many positions along an axis come back from each run."""
+    if benchmark.coupled:
+        return COUPLED_POSITIONS if axis == benchmark.coupled else 1
     widest = max(
         math.prod(shape_of(each, case)) for each in (*exercise.inputs, exercise.output) if axis in each.axes
     )
-    count = min(max(PROBED_ELEMENTS * extent // widest, 4), MOST_POSITIONS)
+    return min(max(PROBED_ELEMENTS * case.sizes[axis] // widest, 4), MOST_POSITIONS)
+
+
+def _positions(extent: int, count: int, generator: np.random.Generator) -> Array:
+    """For each sample, where along an axis to look: both ends, and places that the kernel cannot foresee."""
     if count >= extent:
         return np.tile(np.arange(extent, dtype=np.int64), (SAMPLES, 1))
     positions = generator.integers(extent, size=(SAMPLES, count), dtype=np.int64)
-    positions[:, :2] = 0, extent - 1
+    if count == 1:
+        positions[:2, 0] = 0, extent - 1
+    else:
+        positions[:, :2] = 0, extent - 1
     return positions
+
+
+def _only_at(exercise: Exercise, at: Array) -> Exercise:
+    """The exercise, with a result at just these positions of its coupled axis."""
+    return replace(
+        exercise, reference=partial(exercise.reference, at=at), tolerance=partial(exercise.tolerance, at=at)
+    )
 
 
 def time_case(gpu: Cuda, exercise: Exercise, benchmark: Benchmark, case: Case, program: Program) -> Timing:
     """Raises Stop if the Program fails, or if any timed run gives a wrong result."""
     generator = np.random.default_rng()
-    axes = benchmark.independent
-    positions = [_positions(exercise, case, axis, generator) for axis in axes]
+    axes = (*benchmark.independent, benchmark.coupled) if benchmark.coupled else benchmark.independent
+    positions = {
+        axis: _positions(case.sizes[axis], _count(exercise, benchmark, case, axis), generator)
+        for axis in axes
+    }
     operands = (*exercise.inputs, exercise.output)
+    cuts = [(each, axes if each is exercise.output else benchmark.independent) for each in operands]
     request = Time(
         peer=f"{benchmark.peer.__module__}:{benchmark.peer.__name__}",
         samples=SAMPLES,
         seed=secrets.randbits(62),
         probed=tuple(
-            tuple(axes.index(axis) if axis in axes else None for axis in each.axes) for each in operands
+            tuple(axes.index(axis) if axis in cut else None for axis in each.axes) for each, cut in cuts
         ),
         bounds={number: case.sizes[each.indexes] for number, each in enumerate(operands) if each.indexes},
         deterministic=exercise.deterministic,
         scalars=scalar_values(case),
     )
-    probed = Case(
-        {**case.sizes, **{axis: chosen.shape[1] for axis, chosen in zip(axes, positions, strict=True)}}
-    )
-    samples = gpu.time(program, request, positions)
+    shapes = [
+        shape_of(each, Case({**case.sizes, **{axis: positions[axis].shape[1] for axis in cut}}))
+        for each, cut in cuts
+    ]
+    samples = gpu.time(program, request, list(positions.values()))
     largest = 0.0
-    for sample, frames in samples:
+    for number, (sample, frames) in enumerate(samples):
         if len(frames) != len(operands) or not (sample.microseconds > 0 and sample.peer_microseconds > 0):
             raise GraderFault("the GPU worker sent a sample that makes no sense")
         *inputs, output = (
-            as_array(frame, each.dtype, shape_of(each, probed))
-            for frame, each in zip(frames, operands, strict=True)
+            as_array(frame, each.dtype, shape)
+            for frame, each, shape in zip(frames, operands, shapes, strict=True)
         )
-        result = Expectation(exercise, inputs, request.scalars).compare(output)
+        asked = _only_at(exercise, positions[benchmark.coupled][number]) if benchmark.coupled else exercise
+        result = Expectation(asked, inputs, request.scalars).compare(output)
         if not result.right:
             site = program.launches[-1].site
             raise Stop(
