@@ -6,6 +6,7 @@ import pytest
 from support import spec
 from tilecamp.clues import Site
 from tilecamp.devices.outcome import LaunchShape, Outcome
+from tilecamp.dtypes import DTYPES
 from tilecamp.exercises.cases import input_values
 from tilecamp.exercises.spec import Case
 from tilecamp.judge.compare import Expectation
@@ -61,3 +62,13 @@ def test_a_halved_axis_is_not_taken_for_a_summed_one():
     expectation = Expectation(packed, input_values(packed, case))
     result = expectation.compare(-expectation.expected)
     assert diagnose(packed, case, expectation, result, Outcome(finished=True)).key == "wrong_factor"
+
+
+@pytest.mark.parametrize(
+    ("factors", "key"), [([3] * 4, "wrong_factor"), ([2, 3, 5, 7], "wrong_row_factor")], ids=["one", "rows"]
+)
+def test_a_factor_shows_through_bfloat16_rounding_and_a_row_of_zeros(factors, key):
+    norm, case = spec("tl_rms_norm"), Case({"M": 4, "N": 100}, values="faint", scalars={"eps": 1e-5})
+    expectation = Expectation(norm, input_values(norm, case), (1e-5,))
+    output = (expectation.expected * np.array(factors)[:, None]).astype(DTYPES["bfloat16"])
+    assert diagnose(norm, case, expectation, expectation.compare(output), Outcome(finished=True)).key == key

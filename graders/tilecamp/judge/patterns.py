@@ -7,8 +7,9 @@ import numpy as np
 
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.outcome import Outcome
-from tilecamp.dtypes import Array, bits
+from tilecamp.dtypes import DTYPES, Array, bits
 from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.exercises.tolerance import epsilon
 from tilecamp.judge.compare import Comparison, Expectation
 from tilecamp.messages import catalogue
 
@@ -110,16 +111,12 @@ def _pattern(
         return "wrong_terms", terms
     if np.abs(actual - expected)[wrong].max() <= CLOSE * np.abs(expected).max() and _scattered(result):
         return "wrong_precision", {}
-    if wrong.sum() > 1 and (factor := _common_factor(actual, expected, axis=None)) is not None:
+    if wrong.sum() > 1 and (factor := _common_factor(result, axis=None)) is not None:
         return "wrong_factor", {"factor": f"{factor.item():.4g}"}
     if located := _place(_box(wrong), wrong.shape, _tile_sizes(case, outcome)):
         # In NineToothed a student writes no offsets: the arrangement decides what each block gets.
         return ("wrong_arrangement", located[1]) if exercise.language == "ninetoothed" else located
-    if (
-        actual.ndim > 1
-        and actual.shape[-1] > 2
-        and (factor := _common_factor(actual, expected, axis=-1)) is not None
-    ):
+    if actual.ndim > 1 and actual.shape[-1] > 2 and (factor := _common_factor(result, axis=-1)) is not None:
         return "wrong_row_factor", {"factor": f"{factor[wrong.any(axis=-1)].flat[0]:.4g}"}
     return "wrong_values", {}
 
@@ -149,10 +146,13 @@ def _scattered(result: Comparison) -> bool:
     return bool(np.median(error - CLOSE * size) <= 0)
 
 
-def _common_factor(actual: Array, expected: Array, axis: int | None) -> Array | None:
+def _common_factor(result: Comparison, axis: int | None) -> Array | None:
+    actual, expected = result.actual, result.expected
+    noise = 2 * epsilon("bfloat16" if result.output.dtype == DTYPES["bfloat16"] else "float16")
     with np.errstate(all="ignore"):
         factor = (actual * expected).sum(axis, keepdims=True) / (expected * expected).sum(axis, keepdims=True)
-        slack = 2e-3 * np.abs(actual) + 1e-4 * np.abs(actual).max(axis, keepdims=True)
+        factor = np.where(expected.any(axis, keepdims=True), factor, 1)
+        slack = noise * np.abs(actual) + 1e-4 * np.abs(actual).max(axis, keepdims=True)
         fits = (np.abs(actual - factor * expected) <= slack).all()
     return np.asarray(factor) if fits and (factor != 0).all() else None
 
