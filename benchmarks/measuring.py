@@ -9,10 +9,17 @@ from tilecamp.capture.hand_in import HandIn, read_hand_in
 from tilecamp.exercises.spec import Exercise
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"
+FAST = Path(__file__).parent / "fast"
 
 
 def reference(exercise: Exercise) -> HandIn:
     return read_hand_in(SOLUTIONS / exercise.task)
+
+
+def fast_answer(exercise: Exercise) -> HandIn | None:
+    """The tuned answer, as if handed in under the exercise's own file name."""
+    path = FAST / f"{exercise.id}.py"
+    return HandIn({exercise.file: path.read_text(encoding="utf-8")}) if path.exists() else None
 
 
 def seconds(action: Callable[[], object]) -> float:

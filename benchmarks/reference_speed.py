@@ -1,0 +1,225 @@
+"""The reference kernels beside their peers, against the speed that the course aims for. Needs a GPU.
+
+Answers are captured, compiled, timed and checked by the code that gives speed marks. The exit status is 1
+if a target is missed or an answer fails.
+"""
+
+import argparse
+import statistics
+import sys
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from typing import Any
+
+from measuring import SOLUTIONS, fast_answer, reference
+
+import tilecamp
+from tilecamp.clues import Stop
+from tilecamp.exercises import EXERCISES
+from tilecamp.exercises.attention import causal_cudnn
+from tilecamp.exercises.cases import input_views, label, least_bytes
+from tilecamp.exercises.copy import clone
+from tilecamp.exercises.spec import Exercise
+from tilecamp.judge.conditions import Conditions, conditions_for, versions
+from tilecamp.judge.examiner import Examiner
+from tilecamp.judge.timing import time_case
+from tilecamp.program import Program
+from tilecamp.report import finding
+from tilecamp.settings import Settings
+from tilecamp.workers.pool import Pool
+from tilecamp.workers.worker import GraderFault
+
+ROUNDS = 3
+COMPILED_TOGETHER = 16
+"""Each answer has a worker of its own, which holds GPU memory until it has been timed."""
+CHECKED_TOGETHER = 3
+"""Timings take turns on the GPU. Meanwhile the host checks the results of earlier ones."""
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    target: float | None = None
+    """The least speed, as a multiple of the peer's."""
+    function: Callable[..., Any] | None = None
+    """None stands for the exercise's own peer."""
+
+
+MEMORY_BOUND = (Peer("copy", 0.92, clone), Peer("PyTorch", 1.0))
+TARGETS = {
+    **dict.fromkeys(("tl_softmax", "tl_rms_norm", "tl_transpose", "tl_swiglu", "tl_rope"), MEMORY_BOUND),
+    "tl_gemm_tuned": (Peer("cuBLAS", 0.97),),
+    "nt_gemm": (Peer("cuBLAS", 0.80),),
+    "tl_causal_attention": (Peer("flash", 1.4), Peer("cuDNN", None, causal_cudnn)),
+    "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5),),
+}
+NO_TARGET = (Peer("PyTorch"),)
+CAPSTONE = "llama"
+CAPSTONE_TARGET = 1.15
+
+
+@dataclass(frozen=True)
+class Speed:
+    """The medians of the rounds. The spread is the highest ratio over the lowest, less one."""
+
+    microseconds: float
+    peer_microseconds: float
+    ratio: float
+    spread: float
+
+    def __str__(self) -> str:
+        return f"{self.microseconds:.1f} / {self.peer_microseconds:.1f} = {self.ratio:.3f} ({self.spread:.1%})"
+
+
+def work_ratio(exercise: Exercise, peer: Peer) -> float:
+    """A copy moves its first input twice, so it is compared by bandwidth. Other peers do the same work."""
+    if peer.function is not clone:
+        return 1
+    case = exercise.benchmark.speed_case
+    return least_bytes(exercise, case) / (2 * input_views(exercise, case)[0].view.end_byte)
+
+
+def compile_answer(examiner: Examiner) -> Program | Exception:
+    try:
+        (trial,) = examiner.capture([examiner.exercise.benchmark.speed_case])
+        if trial.program is None:
+            return Stop(trial.clues[0])
+        examiner.gpu.prepare([trial.program])
+    except GraderFault as fault:
+        return fault
+    return trial.program
+
+
+def time_beside(examiner: Examiner, program: Program, peer: Peer) -> Speed:
+    exercise = examiner.exercise
+    benchmark = replace(exercise.benchmark, peer=peer.function or exercise.benchmark.peer)
+    rounds = [
+        time_case(examiner.gpu, exercise, benchmark, benchmark.speed_case, program) for _ in range(ROUNDS)
+    ]
+    ratios = [work_ratio(exercise, peer) * each.peer_microseconds / each.microseconds for each in rounds]
+    return Speed(
+        statistics.median(each.microseconds for each in rounds),
+        statistics.median(each.peer_microseconds for each in rounds),
+        statistics.median(ratios),
+        max(ratios) / min(ratios) - 1,
+    )
+
+
+def time_answer(examiner: Examiner, program: Program | Exception) -> list[Speed] | str:
+    """The answer's speed beside each of its peers, or why it has none."""
+    with examiner:
+        try:
+            if isinstance(program, Exception):
+                raise program
+            peers = TARGETS.get(examiner.exercise.id, NO_TARGET)
+            return [time_beside(examiner, program, peer) for peer in peers]
+        except Stop as stop:
+            return finding(stop.clue).message
+        except GraderFault as fault:
+            return str(fault)
+
+
+def measure(
+    pool: Pool, conditions: Conditions, exercises: Sequence[Exercise]
+) -> dict[str, dict[str, list[Speed] | str]]:
+    """For each exercise, the result of its clear answer and of any fast one."""
+    answers = [
+        (exercise, kind, hand_in)
+        for exercise in exercises
+        for kind, hand_in in (("clear", reference(exercise)), ("fast", fast_answer(exercise)))
+        if hand_in
+    ]
+    results = {exercise.id: {} for exercise in exercises}
+    for start in range(0, len(answers), COMPILED_TOGETHER):
+        batch = answers[start : start + COMPILED_TOGETHER]
+        with ExitStack() as stack:
+            examiners = [
+                stack.enter_context(Examiner(pool, exercise, hand_in, conditions))
+                for exercise, _, hand_in in batch
+            ]
+            # Nothing is timed until the compilers are done: a busy host would be late with its launches.
+            with ThreadPoolExecutor(COMPILED_TOGETHER) as threads:
+                programs = list(threads.map(compile_answer, examiners))
+            with ThreadPoolExecutor(CHECKED_TOGETHER) as threads:
+                timed = threads.map(time_answer, examiners, programs)
+                for (exercise, kind, _), result in zip(batch, timed, strict=True):
+                    results[exercise.id][kind] = result
+    return results
+
+
+def show_row(peer: str, clear: object, fast: object, remark: str) -> None:
+    print(f"  {peer:12}{clear!s:34}{fast!s:34}{remark}".rstrip(), flush=True)
+
+
+def against(target: float, ratio: float) -> str:
+    return f"{target:.2f} {'holds' if ratio >= target else 'MISSED'}"
+
+
+def show(exercise: Exercise, results: dict[str, list[Speed] | str]) -> bool:
+    """Print an exercise's rows. It is good if no answer failed, and one meets all of its targets."""
+    benchmark, peers = exercise.benchmark, TARGETS.get(exercise.id, NO_TARGET)
+    bands = ", ".join(f"{least:g}" for least, _ in benchmark.bands)
+    print(f"{exercise.id}  {label(benchmark.speed_case)}  (bands start at {bands})")
+    timed = {kind: result for kind, result in results.items() if not isinstance(result, str)}
+    for kind in results.keys() - timed.keys():
+        print(f"  The {kind} answer FAILED: {results[kind]}")
+    if not timed:
+        return False
+    best = max(timed.values(), key=lambda speeds: speeds[0].ratio)
+    for number, peer in enumerate(peers):
+        remarks = [against(peer.target, best[number].ratio)] if peer.target else []
+        if peer.function is clone:
+            copied = least_bytes(exercise, benchmark.speed_case) / work_ratio(exercise, peer)
+            remarks.append(f"the copy moves {copied / best[number].peer_microseconds / 1000:.0f} GB/s")
+        clear, fast = (timed[kind][number] if kind in timed else "" for kind in ("clear", "fast"))
+        show_row(peer.name, clear, fast, "; ".join(remarks))
+    holds = all(speed.ratio >= (peer.target or 0) for peer, speed in zip(peers, best, strict=True))
+    return holds and len(timed) == len(results)
+
+
+def show_capstone() -> bool:
+    """Decoding at Llama-3.2-1B's sizes. The target is for CUDA graphs on both sides."""
+    run = tilecamp.llama(
+        SOLUTIONS / "task11", model="random-1b", device="cuda", tokens=64, show=False, save=False
+    )
+    print(f"{CAPSTONE}  random-1b, in tokens a second")
+    if not run.passed:
+        print("  The answer FAILED: `tilecamp llama` says why.")
+        return False
+    for speed in run.log.speeds:
+        figures = f"{speed.tokens_per_second:.1f} / {speed.stock_tokens_per_second:.1f} = {speed.ratio:.3f}"
+        remark = against(CAPSTONE_TARGET, speed.ratio) if speed.mode == "graph" else ""
+        show_row(speed.mode, figures, "", remark)
+    return any(speed.mode == "graph" and speed.ratio >= CAPSTONE_TARGET for speed in run.log.speeds)
+
+
+def main() -> int:
+    timed = [name for name, exercise in EXERCISES.items() if exercise.benchmark]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("ids", nargs="*", metavar="ID", help=f"an exercise with a benchmark, or {CAPSTONE}")
+    parser.add_argument("--all", action="store_true", help="every exercise with a benchmark, to set bands")
+    arguments = parser.parse_args()
+    if unknown := [name for name in arguments.ids if name not in (*timed, CAPSTONE)]:
+        parser.error(f"nothing to time for {', '.join(unknown)}; choose from {', '.join(timed)}, {CAPSTONE}")
+    names = [*(timed if arguments.all else ()), *arguments.ids] or [*TARGETS, CAPSTONE]
+
+    conditions = conditions_for(Settings(speed=True), "cuda")
+    if conditions.missing_gpu:
+        parser.error(f"this needs a GPU: {conditions.missing_gpu}")
+    print(conditions.device.name, *(f"{name} {version}" for name, version in versions().items()), sep=", ")
+    print(f"Each cell: our µs / the peer's µs = speed (spread), from {ROUNDS} rounds.")
+    show_row("peer", "clear answer", "fast answer", "target")
+
+    exercises = [EXERCISES[name] for name in dict.fromkeys(names) if name != CAPSTONE]
+    with Pool(confined=True) as pool:
+        results = measure(pool, conditions, exercises)
+    good = [show(exercise, results[exercise.id]) for exercise in exercises]
+    if CAPSTONE in names:
+        good.append(show_capstone())
+    return 0 if all(good) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""The tuned answers in benchmarks/fast are whole answers to their exercises."""
+
+from pathlib import Path
+
+import pytest
+
+from tilecamp.capture.hand_in import HandIn
+from tilecamp.exercises import EXERCISES
+from tilecamp.exercises.gemm import sizes
+from tilecamp.exercises.spec import Case
+from tilecamp.judge.conditions import conditions_for
+from tilecamp.judge.grading import check_exercise
+from tilecamp.settings import Settings
+
+ANSWERS = sorted((Path(__file__).parent.parent / "benchmarks" / "fast").glob("*.py"))
+each_answer = pytest.mark.parametrize("path", ANSWERS, ids=lambda path: path.stem)
+
+# The exercises' own cases are too small for the largest tiles. These reach them, with ragged edges.
+LARGE_TILES = {
+    "nt_gemm": [Case(sizes(2100, 2090, 73)), Case(sizes(2104, 2088, 328))],
+    "tl_gemm_tuned": [Case(sizes(2100, 2090, 73)), Case(sizes(2104, 2088, 328))],
+    "tl_causal_attention": [Case({"B": 2, "H": 3, "S": 333, "D": 128}, {"BLOCK_M": 128, "BLOCK_N": 128})],
+}
+
+
+def assert_passes(pool, path, device, cases=None):
+    exercise = EXERCISES[path.stem]
+    hand_in = HandIn({exercise.file: path.read_text(encoding="utf-8")})
+    result = check_exercise(pool, exercise, hand_in, conditions_for(Settings(), device), cases)
+    assert (result.verdict, result.findings) == ("pass", ())
+
+
+@pytest.mark.slow
+@each_answer
+def test_a_fast_answer_passes_on_the_simulator(pool, path):
+    assert_passes(pool, path, "cpu")
+
+
+@pytest.mark.gpu
+@each_answer
+def test_a_fast_answer_passes_on_a_gpu(pool, path):
+    assert_passes(pool, path, "cuda")
+
+
+@pytest.mark.gpu
+@each_answer
+def test_the_largest_tiles_are_right_at_ragged_edges(pool, path):
+    assert_passes(pool, path, "cuda", LARGE_TILES[path.stem])
