@@ -1,7 +1,6 @@
 """Task 6: rotary position embedding in NineToothed.  任务 6：用九齿（NineToothed）实现旋转位置编码。"""
 
 import ninetoothed
-import ninetoothed.language as ntl
 import torch
 from ninetoothed import Tensor
 

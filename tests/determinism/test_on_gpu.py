@@ -2,8 +2,7 @@
 
 import pytest
 
-from embedding_answers import ORDER_DEPENDENT, answer
-from support import ROOT, capture, explained, judge, kinds
+from support import ROOT, capture, explained, judge, kinds, mistaken
 from tilecamp.clues import Stop
 from tilecamp.devices.cuda.client import Cuda
 from tilecamp.exercises import EXERCISES
@@ -17,7 +16,7 @@ pytestmark = pytest.mark.gpu
 
 DETERMINISTIC = EXERCISES["tl_embedding_backward_deterministic"]
 TOO_LARGE_TO_SIMULATE = Case({"N": 8192, "D": 128, "V": 16}, DETERMINISTIC.listed[0].options)
-WITH_ATOMICS = answer(ORDER_DEPENDENT["atomics"][1])
+WITH_ATOMICS = mistaken(DETERMINISTIC, "atomics")
 
 
 def test_the_gpu_alone_fails_atomics(pool):

@@ -1,12 +1,13 @@
 """The deterministic exercise fails exactly the answers whose bits depend on who comes first."""
 
+import textwrap
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embedding_answers import ORDER_DEPENDENT, REPEATABLE, answer
-from support import SIMULATOR, edited, explained, hand_in, judge, kinds, reference
+from support import SIMULATOR, explained, hand_in, judge, kinds, mistaken, reference
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import cases_for, input_values, least_bytes
 from tilecamp.exercises.spec import Case
@@ -16,11 +17,88 @@ ATOMIC = EXERCISES["tl_embedding_backward_atomic"]
 DETERMINISTIC = EXERCISES["tl_embedding_backward_deterministic"]
 SMALL = [Case({"N": 48, "D": 32, "V": 3}, DETERMINISTIC.listed[0].options)]
 
+CLEAR = """
+with T.Kernel(V) as row:
+    for j in T.Parallel(D):
+        out[row, j] = 0
+"""
 
-@pytest.mark.parametrize("name", ORDER_DEPENDENT)
-def test_an_answer_that_depends_on_order_fails_at_its_atomic(pool, name):
-    words, body = ORDER_DEPENDENT[name]
-    result = judge(pool, DETERMINISTIC, answer(body), SMALL)
+ORDER_DEPENDENT = {
+    "blocks that never meet in one statement": (
+        "T.atomic_add(out",
+        CLEAR
+        + """
+with T.Kernel(4) as block:
+    for token in T.serial(N):
+        if token % 4 == block:
+            for j in T.Parallel(D):
+                T.atomic_add(out[indices[token], j], grad_output[token, j])
+""",
+    ),
+    "atomics on shared memory in one block": (
+        "T.atomic_add(sums",
+        """
+with T.Kernel(V) as row:
+    sums = T.alloc_shared((D,), T.float32)
+    T.clear(sums)
+    for token, j in T.Parallel(N, D):
+        if indices[token] == row:
+            T.atomic_add(sums[j], grad_output[token, j])
+    T.copy(sums, out[row, 0:D])
+""",
+    ),
+}
+"""Rarer ways for order to get in than those in mistakes.toml."""
+
+REPEATABLE = {
+    "a plain walk over the tokens": """
+with T.Kernel(T.ceildiv(V, BLOCK_V), T.ceildiv(D, BLOCK_D)) as (rows, columns):
+    sums = T.alloc_shared((BLOCK_V, BLOCK_D), T.float32)
+    T.clear(sums)
+    for token in T.serial(N):
+        row = indices[token] - rows * BLOCK_V
+        if row >= 0 and row < BLOCK_V:
+            for j in T.Parallel(BLOCK_D):
+                sums[row, j] += grad_output[token, columns * BLOCK_D + j]
+    T.copy(sums, out[rows * BLOCK_V, columns * BLOCK_D])
+""",
+    "atomics that one thread makes in order": CLEAR
+    + """
+with T.Kernel(T.ceildiv(D, 32), threads=32) as columns:
+    for token in T.serial(N):
+        for j in T.Parallel(32):
+            T.atomic_add(out[indices[token], columns * 32 + j], grad_output[token, columns * 32 + j])
+""",
+    "integer atomics, whose order does not matter": """
+whole = T.alloc_global((V, D), T.int64)
+with T.Kernel(V) as row:
+    for j in T.Parallel(D):
+        whole[row, j] = 0
+with T.Kernel(N) as token:
+    for j in T.Parallel(D):
+        T.atomic_add(whole[indices[token], j], T.cast(grad_output[token, j] * 2.0**44, T.int64))
+with T.Kernel(V) as row:
+    for j in T.Parallel(D):
+        out[row, j] = T.cast(whole[row, j], T.float32) / 2.0**44
+""",
+}
+
+
+def answer(body):
+    head = reference(DETERMINISTIC).partition("    ### BEGIN SOLUTION")[0].replace("grad_weight", "out")
+    return head + textwrap.indent(body, "    ") + "    return out\n"
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        pytest.param(mistaken(DETERMINISTIC, "atomics"), "T.atomic_add(grad_weight", id="atomics"),
+        pytest.param(mistaken(DETERMINISTIC, "a list in order of arrival"), "return_prev", id="arrival"),
+        *(pytest.param(answer(body), words, id=name) for name, (words, body) in ORDER_DEPENDENT.items()),
+    ],
+)
+def test_an_answer_that_depends_on_order_fails_at_its_atomic(pool, source, words):
+    result = judge(pool, DETERMINISTIC, source, SMALL)
     assert (result.verdict, kinds(result)) == ("fail", ["nondeterministic"]), explained(result)
     assert words in result.findings[0].source
 
@@ -31,34 +109,6 @@ def test_an_answer_that_depends_on_order_fails_at_its_atomic(pool, name):
 def test_an_answer_whose_bits_repeat_passes_with_or_without_atomics(pool, name):
     result = judge(pool, DETERMINISTIC, answer(REPEATABLE[name]), SMALL)
     assert (result.verdict, kinds(result)) == ("pass", []), explained(result)
-
-
-@pytest.mark.slow
-def test_the_atomic_reference_earns_nothing_as_the_deterministic_answer(pool):
-    source = reference(ATOMIC).replace("_atomic(", "_deterministic(").replace("BLOCK_N", "BLOCK_V")
-    result = judge(pool, DETERMINISTIC, source)
-    assert (result.points, kinds(result)) == (0, ["nondeterministic"]), explained(result)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    ("exercise", "old", "new", "words"),
-    [
-        (ATOMIC, "+ j] = 0", "+ j] += 0", "before anything has written"),
-        (
-            ATOMIC,
-            "T.atomic_add(grad_weight[indices[token], column], grad_output[token, column])",
-            "grad_weight[indices[token], column] += grad_output[token, column]",
-            "lock",
-        ),
-        (DETERMINISTIC, "T.ceildiv(N, STRETCH)", "N // STRETCH", "should be"),
-        (DETERMINISTIC, "j] += grad_output", "j] = grad_output", "should be"),
-    ],
-)
-def test_a_mistake_fails_and_is_explained(pool, exercise, old, new, words):
-    result = judge(pool, exercise, edited(reference(exercise), old, new), exercise.listed[2:3])
-    assert result.verdict == "fail", explained(result)
-    assert any(words in each.message and each.line for each in result.findings), explained(result)
 
 
 @pytest.mark.slow

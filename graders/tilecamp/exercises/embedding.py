@@ -1,5 +1,6 @@
 """The backward pass of an embedding, in TileLang: once with atomics, and once with bits that repeat."""
 
+import math
 import threading
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -16,7 +17,6 @@ Tile = Mapping[str, int]
 Choice = Callable[[np.random.Generator, int, int], Array]
 """`(generator, rows, tokens)` to the row that each token looks up."""
 
-WEIGHT, INDICES = 0, 1
 LISTED = (
     (256, 128, 16, "normal", "whole_tiles"),
     (1, 1, 1, "normal", "ragged"),
@@ -61,20 +61,24 @@ def last_row(generator: np.random.Generator, rows: int, tokens: int) -> Array:
 
 
 class Lookups(threading.local):
-    """A family of inputs. They are made in order, so the table's height is known before the indices are."""
+    """A family of inputs, of which number `table` is a table, and the next holds indices of its rows.
 
-    def __init__(self, gradients: Values, choose: Choice = evenly) -> None:
-        self._gradients = gradients
+    Inputs are made in order, so the table's height is known before the indices are.
+    """
+
+    def __init__(self, others: Values, choose: Choice = evenly, table: int = 0) -> None:
+        self._others = others
         self._choose = choose
+        self._table = table
         self._rows = 0
 
     def __call__(self, generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
-        if position == WEIGHT:
+        if position == self._table:
             self._rows = shape[0]
             return normal(generator, shape, position)
-        if position == INDICES:
-            return self._choose(generator, self._rows, shape[0])
-        return self._gradients(generator, shape, position)
+        if position == self._table + 1:
+            return self._choose(generator, self._rows, math.prod(shape)).reshape(shape)
+        return self._others(generator, shape, position)
 
 
 def sizes(tokens: int, width: int, rows: int) -> dict[str, int]:

@@ -1,0 +1,98 @@
+"""Task 10: a KL loss's backward pass whose bits repeat.  任务 10：结果逐位可复现的 KL 损失反向传播。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@T.macro
+def softmax(row):
+    """Replace a fragment with one axis by its softmax.  把一维的 fragment 原地换成它的 softmax。"""
+    largest = T.alloc_fragment((1,), T.float32)
+    total = T.alloc_fragment((1,), T.float32)
+    T.reduce_max(row, largest, dim=0)
+    for k in T.Parallel(row.shape[0]):
+        row[k] = T.exp(row[k] - largest[0])
+    T.reduce_sum(row, total, dim=0)
+    for k in T.Parallel(row.shape[0]):
+        row[k] /= total[0]
+
+
+@tilelang.jit
+def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: int):
+    """Return the same gradient as in kl_atomic.py, with the same bits on every run.
+
+    A block owns BLOCK_V rows of the result.
+
+    返回与 kl_atomic.py 相同的梯度，但每次运行的结果必须逐位一致。每个线程块独占结果中的 BLOCK_V 行。
+    """
+    N, D, V, K = T.const("N, D, V, K")
+    query: T.Tensor((N, D), T.float32)
+    key: T.Tensor((V, D), T.float32)
+    indices: T.Tensor((N, K), T.int32)
+    target_logits: T.Tensor((N, K), T.float32)
+    grad_key = T.empty((V, D), T.float32)
+
+    # Step 1. A softmax wants a block for each query, and a fixed order wants an owner for each key. So
+    #         use two launches. What is the least that the first must leave in a T.alloc_global tensor?
+    #         softmax 要求按查询分工，固定的顺序却要求按键分工，所以要启动两次。
+    #         第一次启动至少要在 T.alloc_global 分配的张量里留下什么？
+    # Step 2. First launch: your atomic kernel, with a plain store in place of the atomics.
+    #         第一次启动：沿用原子操作版的内核，把原子操作换成普通的写入。
+    # Step 3. Second launch: a block goes through the queries in a fixed order, and adds what each
+    #         sends to its keys. One query may name the same key twice.
+    #         第二次启动：线程块按固定的顺序遍历查询，累加每个查询传给这几个键的梯度。
+    #         同一个查询可能两次选中同一个键。
+    ### BEGIN SOLUTION
+    # One number for each selection. The gradients that they stand for would be D times as large.
+    grad_dots = T.alloc_global((N, K), T.float32)
+
+    with T.Kernel(N, threads=128) as n:
+        SLOTS, WIDTH = tilelang.next_power_of_2(K), tilelang.next_power_of_2(D)
+        products = T.alloc_fragment((SLOTS, WIDTH), T.float32)
+        predicted = T.alloc_fragment((SLOTS,), T.float32)
+        target = T.alloc_fragment((SLOTS,), T.float32)
+        scale = D**-0.5
+
+        # The forward pass kept no scores, so they are computed again from the selected keys.
+        for k, j in T.Parallel(SLOTS, WIDTH):
+            products[k, j] = query[n, j] * key[indices[n, k], j]
+        T.reduce_sum(products, predicted, dim=1)
+
+        # A slot past K must get no share of either softmax.
+        for k in T.Parallel(SLOTS):
+            predicted[k] = T.if_then_else(k < K, predicted[k] * scale, -T.infinity(T.float32))
+            target[k] = T.if_then_else(k < K, target_logits[n, k], -T.infinity(T.float32))
+        softmax(predicted)
+        softmax(target)
+
+        for k in T.Parallel(SLOTS):
+            grad_dots[n, k] = (predicted[k] - target[k]) * scale
+
+    STRETCH = 128  # how many queries are searched at a time, one by each thread
+
+    with T.Kernel(T.ceildiv(V, BLOCK_V), threads=STRETCH) as block:
+        first_row = block * BLOCK_V
+        weights = T.alloc_shared((BLOCK_V, STRETCH), T.float32)
+        sums = T.alloc_fragment((BLOCK_V, tilelang.next_power_of_2(D)), T.float32)
+        T.clear(sums)
+
+        for stretch in T.serial(T.ceildiv(N, STRETCH)):
+            first_query = stretch * STRETCH
+
+            # weights[row, i] is how much of query i goes to that row. Column i has one writer.
+            T.clear(weights)
+            for i in T.Parallel(STRETCH):
+                for k in T.serial(K):
+                    row = indices[first_query + i, k] - first_row
+                    if row >= 0 and row < BLOCK_V:
+                        weights[row, i] += grad_dots[first_query + i, k]
+
+            # Each sum has one owner, which adds the queries in order. Those past N read as zero.
+            for i in T.serial(STRETCH):
+                for row, j in T.Parallel(*sums.shape):
+                    sums[row, j] += weights[row, i] * query[first_query + i, j]
+
+        T.copy(sums, grad_key[first_row, 0])
+    ### END SOLUTION
+
+    return grad_key
