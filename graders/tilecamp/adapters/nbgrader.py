@@ -17,11 +17,13 @@ from typing import Any, NamedTuple
 from nbconvert.exporters import NotebookExporter
 from nbgrader import api, dbutil
 from nbgrader.apps.api import NbGraderAPI
-from nbgrader.converters import BaseConverter, NbGraderException
+from nbgrader.apps.baseapp import NbGrader
+from nbgrader.converters import Autograde, BaseConverter, NbGraderException
+from nbgrader.coursedir import CourseDirectory
 from nbgrader.exchange import ExchangeError
 from nbgrader.exchange.default import ExchangeCollect
 from nbgrader.preprocessors import AssignLatePenalties, SaveCells
-from nbgrader.utils import temp_attrs
+from nbgrader.utils import chdir, temp_attrs
 
 FORMGRADER_NAMES = ("student", "first_name", "last_name", "notebook_path")
 """The resources that Formgrader's page template writes out as HTML."""
@@ -122,6 +124,18 @@ def read_timestamps_with(reader: Callable[[Path], datetime | None]) -> None:
         return reader(Path(paths.format_path(paths.submitted_directory, student_id, assignment_id)))
 
     NbGraderAPI.get_submitted_timestamp = get_submitted_timestamp
+
+
+def command_in(folder: Path) -> Command:
+    """What `nbgrader autograde` would start with in this folder, with all of its config files read."""
+    app = NbGrader()
+    with chdir(str(folder)):
+        app.load_config_file()
+        coursedir = CourseDirectory(config=app.config)
+        coursedir.root = str(Path(coursedir.root).resolve())
+    converter = Autograde(coursedir=coursedir, config=app.config)
+    converter.log = logging.getLogger("tilecamp")
+    return Command(converter)
 
 
 def open_gradebook(coursedir: Any) -> Any:

@@ -37,7 +37,7 @@ def collect(exchange: Any, entries: list[Inbound], unreadable: list[str]) -> boo
                 continue
             destination = course.folder("submitted", task, entry.student)
             try:
-                _recover(destination)
+                recover(destination)
                 if _wanted(exchange, entry, destination):
                     _take(exchange, entry, destination)
                 else:
@@ -57,16 +57,16 @@ def _wanted(exchange: Any, entry: Inbound, destination: Path) -> bool:
     return bool((exchange.update and newer) or (exchange.before_duedate and have != entry.time))
 
 
-def _beside(destination: Path, suffix: str) -> Path:
+def beside(destination: Path, suffix: str) -> Path:
     return destination.with_name(f".{destination.name}.{suffix}")
 
 
-def _recover(destination: Path) -> None:
+def recover(destination: Path) -> None:
     """Undo what a collect that was cut short left behind."""
-    old = _beside(destination, "old")
+    old = beside(destination, "old")
     if old.exists() and not os.path.lexists(destination):
         old.rename(destination)
-    for leftover in (old, _beside(destination, "new")):
+    for leftover in (old, beside(destination, "new")):
         if leftover.is_dir() and not leftover.is_symlink():
             shutil.rmtree(leftover)
         else:
@@ -76,7 +76,7 @@ def _recover(destination: Path) -> None:
 def _take(exchange: Any, entry: Inbound, destination: Path) -> None:
     if not stat.S_ISDIR(entry.path.lstat().st_mode):
         raise CourseError("class_inbound_not_folder")
-    draft, settings = _beside(destination, "new"), exchange.coursedir
+    draft, settings = beside(destination, "new"), exchange.coursedir
     with _opened(entry.path, os.O_DIRECTORY) as source:
         owner = os.fstat(source).st_uid
         if exchange.check_owner and (account := _account(owner)) != entry.student:
@@ -91,13 +91,18 @@ def _take(exchange: Any, entry: Inbound, destination: Path) -> None:
             told("class_files_refused", student=entry.student, names=", ".join(copier.refused))
         )
     if settings.groupshared:
-        for path in (draft, *draft.rglob("*")):
-            path.chmod(path.stat().st_mode | (0o2770 if path.is_dir() else 0o660))
+        share(draft)
     if os.path.lexists(destination):
-        destination.rename(_beside(destination, "old"))
+        destination.rename(beside(destination, "old"))
     draft.rename(destination)
-    _recover(destination)
+    recover(destination)
     exchange.log.info(told("class_collected", student=entry.student, time=entry.time))
+
+
+def share(folder: Path) -> None:
+    """Open a folder that we have just made to the course's other staff."""
+    for path in (folder, *folder.rglob("*")):
+        path.chmod(path.stat().st_mode | (0o2770 if path.is_dir() else 0o660))
 
 
 def _account(user: int) -> str:

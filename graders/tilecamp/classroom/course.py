@@ -4,7 +4,7 @@ import fcntl
 import glob
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -86,12 +86,30 @@ class Course:
             paths.append(Path(self.coursedir.db_url.removeprefix("sqlite:///")))
         return [*paths, Path(exchange)]
 
+    def make_private(self, folder: Path) -> bool:
+        """Make a folder that only the staff can enter. Returns whether it is new."""
+        try:
+            folder.mkdir(mode=0o700)
+        except FileExistsError:
+            return False
+        if self.coursedir.groupshared:
+            folder.chmod(0o2770)
+        return True
+
+    def _open_to_staff(self) -> None:
+        """A shared course's seed and locks are for its whole group. Only their owner can see to that."""
+        for path in (self.private, *self.private.glob("*")):
+            with suppress(OSError):
+                path.chmod(0o2770 if path.is_dir() else 0o660)
+
     @contextmanager
     def lock(self, task: str, waiting: Callable[[str], None]) -> Iterator[None]:
         """One command at a time writes a task's results. The lock goes with its process."""
-        self.private.mkdir(mode=0o770 if self.coursedir.groupshared else 0o700, exist_ok=True)
+        self.make_private(self.private)
         descriptor = os.open(self.private / f"{task}.lock", os.O_RDWR | os.O_CREAT, 0o660)
         try:
+            if self.coursedir.groupshared:
+                self._open_to_staff()
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:

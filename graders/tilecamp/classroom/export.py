@@ -1,7 +1,6 @@
 """`nbgrader export`: nbgrader's own columns and two more. What is not graded has no score, never a zero."""
 
-import csv
-import io
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from tilecamp.classroom.marks import read_mark
 from tilecamp.classroom.submission import hand_in_digest
 from tilecamp.classroom.tasks import Task, read_task, task_names
 from tilecamp.files import write_whole
+from tilecamp.tools.csv_text import csv_bytes
 
 COLUMNS = (
     "assignment",
@@ -32,40 +32,47 @@ COLUMNS = (
 
 
 def export(plugin: Any, coursedir: Any, book: Any) -> None:
-    course, log = Course(coursedir), plugin.log
-    path = Path(plugin.to or "grades.csv")
-    known = {assignment.name: assignment for assignment in book.assignments}
-    handed_in = {name: set(filter(usable_id, course.students("submitted", name))) for name in task_names()}
-    roster = {student.id: student for student in book.students}
-    wanted_tasks, wanted_students = {*map(str, plugin.assignment)}, {*map(str, plugin.student)}
-    text = io.StringIO()
-    table = csv.DictWriter(text, COLUMNS, lineterminator="\n")
-    table.writeheader()
+    path, log = Path(plugin.to or "grades.csv"), plugin.log
     try:
-        for name in dict.fromkeys([*known, *filter(handed_in.get, handed_in)]):
-            if wanted_tasks and name not in wanted_tasks:
-                continue
-            task = read_task(course, name) if name in handed_in else None
-            for student in dict.fromkeys([*roster, *sorted(handed_in.get(name, ()))]):
-                if wanted_students and student not in wanted_students:
-                    continue
-                row = {"assignment": name, "student_id": student}
-                row |= _fields(known.get(name), "duedate", "max_score")
-                row |= _fields(roster.get(student), "last_name", "first_name", "email")
-                row |= _marks(course, book, name, task, student, student in handed_in.get(name, ()))
-                if row.get("not_graded"):
-                    log.warning(
-                        told("class_export_blank", student=student, task=name, cells=row["not_graded"])
-                    )
-                table.writerow({column: _inert(value) for column, value in row.items()})
-        if path.is_symlink() or (path.exists() and not path.is_file()):
-            path.write_text(text.getvalue(), encoding="utf-8")
-        else:
-            write_whole(path, text.getvalue().encode())
+        chosen = {*map(str, plugin.assignment)}, {*map(str, plugin.student)}
+        rows = list(score_rows(Course(coursedir), book, *chosen))
+        for row in rows:
+            if cells := row.get("not_graded"):
+                log.warning(
+                    told("class_export_blank", student=row["student_id"], task=row["assignment"], cells=cells)
+                )
+        save(path, csv_bytes([COLUMNS, *([*map(row.get, COLUMNS)] for row in rows)], bom=False))
     except (ValueError, OSError) as error:
         log.error(str(error))
         raise SystemExit(1) from None
     log.info(told("class_exported", path=path))
+
+
+def save(path: Path, data: bytes) -> None:
+    """A link or a device, such as /dev/stdout, is written through and not replaced."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        path.write_bytes(data)
+    else:
+        write_whole(path, data)
+
+
+def score_rows(
+    course: Course, book: Any, tasks: Collection[str] = (), students: Collection[str] = ()
+) -> Iterator[dict[str, Any]]:
+    """A row for each task and student, or for the chosen ones. Only a row of a hand-in has `not_graded`."""
+    known = {assignment.name: assignment for assignment in book.assignments}
+    handed_in = {name: set(filter(usable_id, course.students("submitted", name))) for name in task_names()}
+    roster = {student.id: student for student in book.students}
+    for name in dict.fromkeys([*known, *filter(handed_in.get, handed_in)]):
+        if tasks and name not in tasks:
+            continue
+        task = read_task(course, name) if name in handed_in else None
+        for student in dict.fromkeys([*roster, *sorted(handed_in.get(name, ()))]):
+            if not students or student in students:
+                row = {"assignment": name, "student_id": student}
+                row |= _fields(known.get(name), "duedate", "max_score")
+                row |= _fields(roster.get(student), "last_name", "first_name", "email")
+                yield row | _marks(course, book, name, task, student, student in handed_in.get(name, ()))
 
 
 def _fields(record: Any, *names: str) -> dict[str, Any]:
@@ -107,8 +114,3 @@ def _not_graded(course: Course, book: Any, task: Task, student: str, handed_in: 
     if replaced or not gradebook.agrees(now, task, mark):
         return unsettled
     return now.not_graded(task, mark)
-
-
-def _inert(value: object) -> object:
-    """A spreadsheet takes text that starts with one of these for a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith((*"=+-@\t\r",)) else value

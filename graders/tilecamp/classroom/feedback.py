@@ -11,25 +11,11 @@ from tilecamp.classroom import gradebook, sections
 from tilecamp.classroom.course import Course, CourseError, told
 from tilecamp.classroom.gradebook import Score, Standing
 from tilecamp.classroom.marks import Mark, read_mark, write_files
-from tilecamp.classroom.seed import course_seed
+from tilecamp.classroom.seed import alias, course_seed
 from tilecamp.classroom.submission import SECRET, TIMESTAMP
 from tilecamp.classroom.tasks import Task, chosen_tasks, read_task
-from tilecamp.show.html import STYLE, Languages, badge, escape, framed, grid, label, sentence
+from tilecamp.show.html import Languages, badge, document, escape, grid, label, sentence
 from tilecamp.show.text import points_text
-
-PAGE_STYLE = """
-body { margin: 0 auto; max-width: 58rem; padding: 1.5rem 1.2rem 3rem; background: #fff; }
-h1 { font-size: 1.6em; margin: 0; }
-h2 { font-size: 1.1em; margin: 1.8em 0 .4em; padding-bottom: .25em; border-bottom: 1px solid #d8dee4;
-  display: flex; justify-content: space-between; gap: 1em; }
-h2 > span:last-child { white-space: nowrap; }
-.tilecamp h2 code { font-size: 1em; }
-a { color: #0b5cad; text-decoration: none; }
-footer { margin-top: 2.5em; font-size: 12px; }
-.written { white-space: pre-wrap; margin: .5em 0; }
-.comment { background: #eef6ff; border-radius: 4px; padding: .5em .8em; margin: .6em 0; }
-"""
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 
 
 def generate_feedback(command: Command) -> bool:
@@ -60,12 +46,13 @@ def _write(command: Command, course: Course, book: Any, task: Task, student: str
         now = gradebook.standing(book, task.name, student)
         command.before(task.name, student)
         # release_feedback needs a secret, which a hand-in has only if it came through the exchange.
-        spare = hashlib.sha256(repr((course_seed(course.private), task.name, student)).encode()).hexdigest()
+        seed = course_seed(course.private)
+        spare = hashlib.sha256(repr((seed, task.name, student)).encode()).hexdigest()
         folder = course.folder("feedback", task.name, student)
         files = {
             TIMESTAMP: mark.paper.timestamp.encode(),
             SECRET: (mark.paper.secret or spare).encode(),
-            f"{task.name}.html": page(task, mark, now, course.languages).encode(),
+            f"{task.name}.html": page(task, mark, now, course.languages, alias(seed, student)).encode(),
         }
         write_files(folder, files, command.file_mode)
         command.after(task.name, student)
@@ -78,7 +65,7 @@ def _write(command: Command, course: Course, book: Any, task: Task, student: str
     return True
 
 
-def page(task: Task, mark: Mark, now: Standing, languages: Languages) -> str:
+def page(task: Task, mark: Mark, now: Standing, languages: Languages, known_as: str) -> str:
     missing = now.not_graded(task, mark)
     by_hand = [cell for cell in now.scores if cell not in {part.cell for part in task.parts}]
     unmarked = [cell for cell in by_hand if now.scores[cell].auto is None and not now.settled(cell)]
@@ -106,6 +93,7 @@ def page(task: Task, mark: Mark, now: Standing, languages: Languages) -> str:
     still_open = sum(now.scores[cell].max_points for cell in (*missing, *unmarked))
     total = points_text(None if missing else max(0.0, earned - now.late_penalty), most)
     heading = [label(key, languages) for key in ("page_part", "page_points", "column_result")]
+    timed = any(result.speed and result.speed.ratio for result in mark.report.exercises)
     content = [
         f"<h1>{escape(task.name)}: {total}</h1>",
         f'<p class="quiet">{escape(f"{mark.student}  {mark.paper.timestamp}")}</p>',
@@ -113,15 +101,10 @@ def page(task: Task, mark: Mark, now: Standing, languages: Languages) -> str:
         grid(heading, rows),
         sections.notes(task, mark, languages),
         *bodies,
+        sentence("page_alias", languages, "quiet", alias=known_as) if timed else "",
         f"<footer>{sections.provenance(mark, languages)}</footer>",
     ]
-    return (
-        f'<!DOCTYPE html>\n<html lang="{languages[0]}"><head><meta charset="utf-8">'
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
-        '<meta name="viewport" content="width=device-width, initial-scale=1">'
-        f"<title>{escape(task.name)}</title><style>{STYLE}{PAGE_STYLE}</style></head>\n"
-        f"<body>{framed(''.join(content))}</body></html>\n"
-    )
+    return document(task.name, "".join(content), languages)
 
 
 def _points(score: Score, unknown: bool) -> str:

@@ -9,7 +9,7 @@ from tilecamp.classroom.stubs import task_files
 from tilecamp.settings import FILE_NAME
 
 COURSE_FILES = ("nbgrader_config.py", "nbgrader_config.json", FILE_NAME)
-NOT_FOR_GIT = (PRIVATE_FOLDER, "gradebook.db", "grades.csv", "submitted", "autograded", "feedback")
+NOT_FOR_GIT = (PRIVATE_FOLDER, "gradebook.db", "grades.csv", "submitted", "autograded", "feedback", "reports")
 
 
 def checkout() -> Path | None:

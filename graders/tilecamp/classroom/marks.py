@@ -11,7 +11,7 @@ import msgspec
 from tilecamp.classroom.course import CourseError
 from tilecamp.files import write_whole
 from tilecamp.records import Record, Versioned
-from tilecamp.report import Finding, Report
+from tilecamp.report import Device, Finding, Report
 
 FORMAT = 1
 FILE_NAME = "mark.json"
@@ -30,6 +30,15 @@ class Paper(Record, frozen=True, kw_only=True):
     notes: tuple[Finding, ...] = ()
 
 
+class Origin(Record, frozen=True):
+    """When and under what an exercise was judged."""
+
+    judged: str
+    seed: str
+    device: Device
+    versions: dict[str, str]
+
+
 class Mark(Record, frozen=True, kw_only=True):
     format: int = FORMAT
     student: str
@@ -40,7 +49,11 @@ class Mark(Record, frozen=True, kw_only=True):
     """A digest of the version, the settings and the seed."""
     judged: str
     """When the Report was made."""
+    seed: str = ""
+    """The fingerprint of the course's seed."""
     report: Report
+    older: dict[str, Origin] = {}
+    """For each exercise whose result a regrade of other exercises carried over."""
     paper: Paper
     waiting: dict[str, Finding] = {}
     """The cells that the last attempt could not grade, and why. `report` may hold an earlier result."""
@@ -50,6 +63,11 @@ class Mark(Record, frozen=True, kw_only=True):
     """Cells whose manual mark was given for other work, until the gradebook has been told so."""
     entered: bool = False
     """Whether the gradebook and the other files agree with this Mark."""
+
+    def origin(self, exercise: str) -> Origin:
+        return self.older.get(
+            exercise, Origin(self.judged, self.seed, self.report.device, self.report.versions)
+        )
 
 
 def read_mark(folder: Path) -> Mark | None:

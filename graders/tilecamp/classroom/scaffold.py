@@ -24,7 +24,7 @@ from pathlib import Path
 import pytest
 
 import tilecamp
-
+{loading}
 SIZES = [
 {sizes}]
 
@@ -45,7 +45,7 @@ from pathlib import Path
 import tilecamp
 
 if __name__ == "__main__":
-    sys.exit(tilecamp.benchmark("{id}", Path(__file__).parent))
+{loading}    sys.exit(tilecamp.benchmark("{id}", Path(__file__).parent))
 '''
 
 CHECK_CELL = """# The listed cases and some drawn ones.  检查公开用例和随机抽取的用例。
@@ -79,13 +79,18 @@ its points when all of them pass. Your kernel must compute the result: PyTorch m
 |---|---|---|"""
 
 
-def companion_files(exercise: Exercise, tests_name: str = "") -> dict[str, str]:
+def companion_files(exercise: Exercise) -> dict[str, str]:
     """The exercise's pytest file and, if it has a benchmark, the script for that."""
     rows = dict.fromkeys(f"    {dict(case.sizes)},\n".replace("'", '"') for case in exercise.listed)
-    tests = TESTS.format(id=exercise.id, function=exercise.function, sizes="".join(rows))
-    files = {tests_name or f"test_{exercise.file}": tests}
+    call = "tilecamp.load_exercises(Path(__file__).parent)\n" if exercise.source else ""
+    tests = TESTS.format(
+        id=exercise.id, function=exercise.function, sizes="".join(rows), loading=call and f"\n{call}"
+    )
+    files = {f"test_{exercise.file}": tests}
     if exercise.benchmark:
-        files[exercise.benchmark.script] = BENCHMARK.format(id=exercise.id, file=exercise.file)
+        files[exercise.benchmark.script] = BENCHMARK.format(
+            id=exercise.id, file=exercise.file, loading=call and f"    {call}"
+        )
     return files
 
 

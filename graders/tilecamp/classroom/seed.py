@@ -9,10 +9,25 @@ from typing import Annotated, Literal
 import msgspec
 
 from tilecamp.classroom.course import CourseError
+from tilecamp.exercises.cases import derive
 from tilecamp.files import write_whole
 from tilecamp.records import Record
 
 FILE_NAME = "seed.json"
+ANIMALS = (
+    "crane",
+    "falcon",
+    "fox",
+    "heron",
+    "ibex",
+    "lynx",
+    "marten",
+    "otter",
+    "panda",
+    "swift",
+    "tiger",
+    "yak",
+)
 
 
 class Secret(Record, frozen=True):
@@ -36,3 +51,14 @@ def course_seed(private: Path) -> int:
         return int(msgspec.json.decode(path.read_bytes(), type=Secret).seed, 16)
     except msgspec.DecodeError:
         raise CourseError("class_seed_damaged", path=path) from None
+
+
+def fingerprint(seed: int) -> str:
+    """Tells one seed from another, and gives neither away."""
+    return f"{derive(seed, 'fingerprint'):016x}"[:8]
+
+
+def alias(seed: int, student: str) -> str:
+    """A name for leaderboards, which nobody can trace without the seed."""
+    number, animal = divmod(derive(seed, "alias", student), len(ANIMALS))
+    return f"{ANIMALS[animal]}-{number % 100_000:05}"

@@ -46,6 +46,8 @@ class Time(Record, frozen=True, tag=True):
     """Whether a second run on the same inputs must give the same bits."""
     scalars: tuple[float, ...] = ()
     """What the peer takes after the tensors."""
+    spec: str = ""
+    """The text of an instructor's own spec, if the peer is defined there and so cannot be imported."""
 
 
 class Clock(Record, frozen=True, tag=True):

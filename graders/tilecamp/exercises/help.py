@@ -29,7 +29,9 @@ def _of_task(task: str) -> dict[str, Help]:
 
 
 def help_for(exercise: Exercise) -> Help:
-    return _of_task(exercise.task).get(exercise.id, Help())
+    return _of_task(exercise.task).get(exercise.id) or Help(
+        hints=tuple(Words(each, each) for each in exercise.hints)
+    )
 
 
 def lesson_line(exercise: Exercise, language: Language) -> str:

@@ -123,6 +123,8 @@ class Exercise:
     """Whether the result must have the same bits in whatever order blocks and threads run."""
     budgets: Mapping[str, Budget] = field(default_factory=dict)
     """For the groups whose cases must also be cheap."""
+    hints: tuple[str, ...] = ()
+    """For an instructor's own exercise. The course's are in hints/, in both languages."""
     starts_written: bool = False
     """Whether students get a whole kernel, broken or slow, in place of a stub."""
     either_language: bool = False

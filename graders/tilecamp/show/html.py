@@ -36,12 +36,37 @@ STYLE = """
 .tilecamp .verdict.not_graded { background: #f1e8ff; color: #512a97; }
 """
 
+PAGE_STYLE = """
+body { margin: 0 auto; max-width: 58rem; padding: 1.5rem 1.2rem 3rem; background: #fff; }
+h1 { font-size: 1.6em; margin: 0; }
+h2 { font-size: 1.1em; margin: 1.8em 0 .4em; padding-bottom: .25em; border-bottom: 1px solid #d8dee4;
+  display: flex; justify-content: space-between; gap: 1em; }
+h2 > span:last-child { white-space: nowrap; }
+.tilecamp h2 code { font-size: 1em; }
+a { color: #0b5cad; text-decoration: none; }
+footer { margin-top: 2.5em; font-size: 12px; }
+.written { white-space: pre-wrap; margin: .5em 0; }
+.comment { background: #eef6ff; border-radius: 4px; padding: .5em .8em; margin: .6em 0; }
+"""
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+
 escape = html.escape
 
 
 def framed(body: str) -> str:
     """The classes beside ours keep a page's MathJax from reading TeX in the text."""
     return f'<div class="tilecamp tex2jax_ignore mathjax_ignore">{body}</div>'
+
+
+def document(title: str, body: str, languages: Languages, style: str = "") -> str:
+    """A whole page, which may load nothing and run nothing."""
+    return (
+        f'<!DOCTYPE html>\n<html lang="{languages[0]}"><head><meta charset="utf-8">'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">'
+        f"<title>{escape(title)}</title><style>{STYLE}{PAGE_STYLE}{style}</style></head>\n"
+        f"<body>{framed(body)}</body></html>\n"
+    )
 
 
 def label(key: str, languages: Languages, /, **values: object) -> str:

@@ -85,9 +85,18 @@ def _require_same_bits(watch: Stopwatch, loaded: Loaded, actions: Actions, seed:
         raise Stop(clue("timed_bits_differ", loaded.program.launches[-1].site))
 
 
+def _peer(request: Time) -> Any:
+    module, _, name = request.peer.partition(":")
+    if not request.spec or module != "spec":
+        return pkgutil.resolve_name(request.peer)
+    names: dict[str, Any] = {"__name__": module}
+    exec(request.spec, names)
+    return names[name]
+
+
 def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterator[tuple[Sample, list[Array]]]:
     """Each timed run, with the slices of its inputs and output that the judge will check."""
-    function = pkgutil.resolve_name(request.peer)
+    function = _peer(request)
     peer = [lambda: function(*loaded.inputs, *request.scalars)]
     watch = Stopwatch(loaded, request.bounds)
     generator = np.random.default_rng(request.seed)

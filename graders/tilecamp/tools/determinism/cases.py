@@ -9,7 +9,8 @@ from tilecamp.clues import printable
 from tilecamp.messages import preferred_language, say
 from tilecamp.tools.common import UsageError
 from tilecamp.tools.determinism.report import Note, Run, row_name
-from tilecamp.tools.determinism.sheets import Row, plain
+from tilecamp.tools.determinism.sheets import Row
+from tilecamp.tools.grids import plain
 
 SYNTHETIC = ("泛化", "fanhua", "DTS", "feature", "tilingkey", "fuzz")
 TOTALS = frozenset({"total", "totals", "average", "合计", "总计", "平均"})

@@ -1,29 +1,15 @@
-"""Rows from .xlsx and .csv files as people save them: under a title, in any letter case, in GBK."""
+"""Rows of cases from a sheet, under headings in any letter case and either language."""
 
-import csv
-import io
-import re
 import unicodedata
-import warnings
-import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilecamp import limits
-from tilecamp.capture.hand_in import decode_text
 from tilecamp.clues import printable
 from tilecamp.messages import preferred_language, say
 from tilecamp.tools.common import UsageError
 from tilecamp.tools.determinism.report import FORMAT, FORMAT_LABEL, METRIC, Note
-
-LARGEST_FILE = 64 * limits.MIB
-"""For a workbook, once it is unpacked."""
-MOST_CELLS = 2_000_000
-HEADING_ROWS = 30
-DELIMITERS = (",", ";", "\t", "|")
-NOT_DATA = ("# ", "```")
-OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
+from tilecamp.tools.grids import HEADING_ROWS, NOT_DATA, Cell, Grid, as_text, heading_key, plain, read_grids
 
 SPELLINGS = {
     "name": "name case_name case test_case test_case_name test_name 用例名称 用例名 用例 名称",
@@ -35,32 +21,13 @@ SPELLINGS = {
 }
 TRUE_WORDS = frozenset({"true", "1", "1.0", "yes", "y", "on", "是", "真", "wahr", "vrai", "√", "✓"})
 FALSE_WORDS = frozenset({"false", "0", "0.0", "no", "n", "off", "否", "假", "falsch", "faux", "×", "✗"})
-IN_BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]$")
-
-Cell = str | int | float | bool | None
-Grid = Sequence[Sequence[Cell]]
-
-
-def plain(text: str) -> str:
-    """Text without its case, spacing, punctuation or full-width forms, to match names by."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", text).casefold())
-
-
 _COLUMNS = {plain(spelling): name for name, spellings in SPELLINGS.items() for spelling in spellings.split()}
 
 
 def column_key(heading: str) -> str:
     """A known column's own name, and otherwise the heading made plain. A note in brackets is dropped."""
-    key = plain(IN_BRACKETS.sub("", unicodedata.normalize("NFKC", heading)))
+    key = heading_key(heading)
     return _COLUMNS.get(key, key)
-
-
-def as_text(cell: Cell) -> str:
-    if isinstance(cell, bool):
-        return str(cell).upper()
-    if isinstance(cell, float) and cell.is_integer():
-        return str(int(cell))
-    return "" if cell is None else re.sub("[\u200b\ufeff]", "", str(cell)).strip()
 
 
 @dataclass(frozen=True)
@@ -89,15 +56,7 @@ class Row:
 
 def read_rows(path: Path, own_sheet: str, needed: Sequence[str], left_out: list[Note]) -> list[Row]:
     """The rows of each sheet that has the needed columns; of a report's own workbook, just `own_sheet`."""
-    if not path.exists() or path.is_dir():
-        raise UsageError("tool_no_file", path=path)
-    with path.open("rb") as file:
-        data = file.read(LARGEST_FILE + 1)
-    if len(data) > LARGEST_FILE:
-        raise UsageError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
-    if data.startswith(OLD_OR_LOCKED_EXCEL):
-        raise UsageError("det_old_excel", path=path)
-    grids = _workbook(path, data) if data.startswith(b"PK\3\4") else {"": _delimited(path, data, needed)}
+    grids = read_grids(path, lambda grid: _heading(grid, needed))
     if own_sheet in grids and _is_report(path, grids.get("summary", ())):
         grids = {own_sheet: grids[own_sheet]}
     starts = {title: start for title, grid in grids.items() if (start := _heading(grid, needed)) is not None}
@@ -155,54 +114,3 @@ def _rows(path: Path, title: str, grid: Grid, start: int, sheets: int) -> Iterat
             raise UsageError("det_extra_cells", place=place(number), found=len(cells), wanted=len(keys))
         by_key = {key: cell for key, cell in zip(keys, cells, strict=False) if key}
         yield Row(place(number), title if sheets > 1 else "", by_key, headings)
-
-
-def _delimited(path: Path, data: bytes, needed: Sequence[str]) -> Grid:
-    """The delimiter is the one under which the heading has most columns."""
-    text = decode_text(data)
-    if "\0" in text:
-        raise UsageError("det_unreadable", path=path, reason="it is neither text nor an .xlsx workbook")
-    top = text.split("\n", HEADING_ROWS)[:HEADING_ROWS]
-
-    def width(delimiter: str) -> int:
-        grid = [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in top]
-        start = _heading(grid, needed)
-        return 0 if start is None else len(grid[start])
-
-    try:
-        delimiter = max(DELIMITERS, key=width)
-        return list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True))
-    except csv.Error as error:
-        raise UsageError("det_unreadable", path=path, reason=f"{error}; look for a stray quote") from None
-
-
-def _workbook(path: Path, data: bytes) -> dict[str, Grid]:
-    """A formula gives the value that was saved with it, and a merged cell's value fills its column."""
-    import openpyxl
-
-    try:
-        unpacked = sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist())
-        if unpacked > LARGEST_FILE:
-            raise UsageError("det_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
-        with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
-    except UsageError:
-        raise
-    except Exception as error:
-        # A damaged workbook fails in the zip reader, the XML parser or openpyxl, each in its own way.
-        raise UsageError("det_unreadable", path=path, reason=error) from None
-    grids: dict[str, Grid] = {}
-    for sheet in book.worksheets:
-        if sheet.sheet_state != "visible":
-            continue
-        if sheet.max_row * sheet.max_column > MOST_CELLS:
-            raise UsageError("det_too_many_cells", path=path, sheet=sheet.title, limit=f"{MOST_CELLS:,}")
-        grid: list[list[Cell]] = [
-            [cell if isinstance(cell, int | float | None) else str(cell) for cell in row]
-            for row in sheet.iter_rows(values_only=True)
-        ]
-        for merged in sheet.merged_cells.ranges:
-            for row in grid[merged.min_row : merged.max_row]:
-                row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
-        grids[sheet.title] = grid
-    return grids

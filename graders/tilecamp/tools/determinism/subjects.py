@@ -14,7 +14,8 @@ from tilecamp.program import Scalar
 from tilecamp.tools.case_file import beside
 from tilecamp.tools.common import UsageError
 from tilecamp.tools.determinism.cases import Way
-from tilecamp.tools.determinism.sheets import Row, as_text, plain
+from tilecamp.tools.determinism.sheets import Row
+from tilecamp.tools.grids import as_text, plain
 from tilecamp.tools.subject import Subject, from_case_file, load_subject
 
 SWITCH = "is_deterministic"

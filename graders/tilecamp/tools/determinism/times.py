@@ -11,7 +11,8 @@ from msgspec import structs
 
 from tilecamp.tools.determinism.cases import Notes, Way, measured_ways, real_rows, split_name
 from tilecamp.tools.determinism.report import Run
-from tilecamp.tools.determinism.sheets import IN_BRACKETS, Row, plain, read_rows
+from tilecamp.tools.determinism.sheets import Row, read_rows
+from tilecamp.tools.grids import IN_BRACKETS, plain
 
 MICROSECONDS = {
     "ns": 1e-3,

@@ -1,58 +1,21 @@
 """The report as an .xlsx workbook. It holds no formula: text is stored as text, whatever it starts with."""
 
 import io
-import unicodedata
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 from openpyxl import Workbook
 from openpyxl.drawing.image import Image
-from openpyxl.styles import Alignment, Font, PatternFill
-from openpyxl.utils import get_column_letter
+from openpyxl.styles import PatternFill
 
-from tilecamp.clues import printable
 from tilecamp.messages import Language
 from tilecamp.tools.determinism.cases import Way
 from tilecamp.tools.determinism.report import FORMAT, FORMAT_LABEL, METRIC, Findings, Note, Run
-from tilecamp.tools.determinism.sheets import SPELLINGS, Cell
+from tilecamp.tools.determinism.sheets import SPELLINGS
 from tilecamp.tools.determinism.wording import operator_name, source_line, verdict
+from tilecamp.tools.xlsx import add_table, put
 
-LONGEST_TEXT = 32_767
-WIDEST_COLUMN = 70
 CHART_SCALE = 0.7
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\n")
-HEADING_FILL = PatternFill("solid", fgColor="DDE6F0")
 SEVERE_FILL = PatternFill("solid", fgColor="FCE8C8")
-
-
-def _put(sheet: Any, row: int, column: int, value: Cell) -> Any:
-    cell = sheet.cell(row, column, printable(value, LONGEST_TEXT) if isinstance(value, str) else value)
-    if isinstance(value, str):
-        cell.data_type = "s"
-        # The prefix keeps it text when someone edits the cell.
-        cell.quotePrefix = value.startswith(FORMULA_STARTS)
-    return cell
-
-
-def _width(value: Cell) -> int:
-    text = f"{value:.6g}" if isinstance(value, float) else str(value or "")
-    return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)
-
-
-def _table(book: Workbook, title: str, headings: Sequence[str], rows: Iterable[Sequence[Cell]]) -> Any:
-    sheet, grid = book.create_sheet(title), [headings, *rows]
-    for column, values in enumerate(zip(*grid, strict=True), 1):
-        widest = max(map(_width, values))
-        sheet.column_dimensions[get_column_letter(column)].width = min(widest, WIDEST_COLUMN) + 4
-        for row, value in enumerate(values, 1):
-            cell = _put(sheet, row, column, value)
-            cell.alignment = Alignment(vertical="top", wrap_text=widest > WIDEST_COLUMN)
-            if row == 1:
-                cell.font, cell.fill = Font(bold=True), HEADING_FILL
-            elif headings[column - 1].endswith("_%"):
-                cell.number_format = "0.00"
-    sheet.freeze_panes = "A2"
-    return sheet
 
 
 def _summary(book: Workbook, findings: Findings, chart: bytes, language: Language) -> None:
@@ -67,11 +30,11 @@ def _summary(book: Workbook, findings: Findings, chart: bytes, language: Languag
         )
         for each in findings.summaries
     ]
-    sheet = _table(book, "summary", headings.split(), rows)
+    sheet = add_table(book, "summary", headings.split(), rows)
     below = len(rows) + 3
-    _put(sheet, below, 1, source_line(findings, language))
-    _put(sheet, below + 1, 1, FORMAT_LABEL)
-    _put(sheet, below + 1, 2, FORMAT)
+    put(sheet, below, 1, source_line(findings, language))
+    put(sheet, below + 1, 1, FORMAT_LABEL)
+    put(sheet, below + 1, 2, FORMAT)
     sheet.column_dimensions["A"].width = max(sheet.column_dimensions["A"].width, len(FORMAT_LABEL) + 2)
     picture = Image(io.BytesIO(chart))
     picture.width, picture.height = int(picture.width * CHART_SCALE), int(picture.height * CHART_SCALE)
@@ -94,7 +57,7 @@ def _pairs(book: Workbook, findings: Findings) -> None:
         )
         for pair in findings.pairs
     ]
-    sheet = _table(book, "pairs", headings.split(), rows)
+    sheet = add_table(book, "pairs", headings.split(), rows)
     for cells, pair in zip(sheet.iter_rows(min_row=2), findings.pairs, strict=False):
         for cell in cells if pair.severe else ():
             cell.fill = SEVERE_FILL
@@ -113,7 +76,7 @@ def _results(book: Workbook, findings: Findings) -> None:
         )
         times = (run.microseconds, *(run.quartiles or (None, None)))
         rows.append((run.name, run.operator, run.deterministic, *times, run.correct, *(bits or [None] * 5)))
-    _table(book, "results", headings.split(), rows)
+    add_table(book, "results", headings.split(), rows)
 
 
 def _cases(book: Workbook, ways: Sequence[Way]) -> None:
@@ -127,11 +90,11 @@ def _cases(book: Workbook, ways: Sequence[Way]) -> None:
         (way.name, way.operator, way.deterministic, way.enabled, *map(way.row.cells.get, others))
         for way in ways
     ]
-    _table(book, "cases", ["name", "operator", "is_deterministic", "enable", *others.values()], rows)
+    add_table(book, "cases", ["name", "operator", "is_deterministic", "enable", *others.values()], rows)
 
 
 def _notes(book: Workbook, title: str, notes: Sequence[Note]) -> None:
-    _table(
+    add_table(
         book, title, ("name", "place", "reason"), [(each.name, each.place, each.message) for each in notes]
     )
 

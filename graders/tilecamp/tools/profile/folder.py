@@ -1,7 +1,5 @@
 """The OPPROF folder. It appears whole or not at all, and never replaces an earlier one."""
 
-import csv
-import io
 import re
 import secrets
 import shutil
@@ -12,24 +10,18 @@ from pathlib import Path
 import msgspec
 
 from tilecamp.devices.profiling.counts import Counted, Tally, write_counts
+from tilecamp.tools.csv_text import csv_bytes
 from tilecamp.tools.profile.analysis import LaunchProfile, Row, by_line
 from tilecamp.tools.profile.timeline import blocks_on, core_events, trace
 
 FORMAT = 1
 PAGE = "profile.html"
-FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 SPENT = ("calls", "cycles_estimated", "time_us_estimated", "bytes", "flops")
 ACCESSES = ("requests", "sectors", "coalescing", "bank_conflicts")
 
 
 def _sheet(heading: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:
-    """With a BOM, which spreadsheets need for Chinese, and no text that they take for a formula."""
-    stream = io.StringIO()
-    csv.writer(stream).writerows(
-        [f"'{cell}" if isinstance(cell, str) and cell.startswith(FORMULA_STARTS) else cell for cell in row]
-        for row in (heading, *rows)
-    )
-    return stream.getvalue().encode("utf-8-sig")
+    return csv_bytes((heading, *rows))
 
 
 def _place(row: Row) -> tuple[str, int | None]:

@@ -5,12 +5,12 @@ from html import escape
 
 from tilecamp.clues import Site, printable
 from tilecamp.messages import Language, say
+from tilecamp.show.html import POLICY
 from tilecamp.tools.profile import charts, words
 from tilecamp.tools.profile.analysis import LaunchProfile
 from tilecamp.tools.profile.timeline import title
 
 CONTEXT_LINES = 2
-POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 STYLE = """
 .opprof { font: 14px/1.5 system-ui, sans-serif; max-width: 1100px; margin: 0 auto; }
 .opprof h2 { font-size: 19px; margin: 1em 0 .3em; overflow-wrap: anywhere; }
