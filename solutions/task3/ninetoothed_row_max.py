@@ -10,12 +10,22 @@ from ninetoothed import Symbol, Tensor
 WIDTH = Symbol("WIDTH", constexpr=True)
 
 
+def tensors():
+    """Return one Tensor for matrix, and one for output.  返回分别描述 matrix 和 output 的两个 Tensor。"""
+    # Step 1. A row of 7 elements sits in a tile of 8. What should the eighth cell hold? Say so with other=.
+    #         含 7 个元素的一行会放进长度为 8 的分块。第 8 个格子里应该是什么？用 other= 指定。
+    ### BEGIN SOLUTION
+    # Zero would beat every negative element. Minus infinity beats none.
+    return Tensor(2, other=float("-inf")), Tensor(1)
+    ### END SOLUTION
+
+
 def arrangement(matrix, output, WIDTH=WIDTH):
     """Give each block one whole row of matrix (N, M), and one element of output (N,).
 
     给每个线程块分配 matrix (N, M) 的一整行，以及 output (N,) 的一个元素。
     """
-    # Step 1. Cut both into tiles. Their outer shapes must agree: squeeze drops an axis of length 1.
+    # Step 2. Cut both into tiles. Their outer shapes must agree: squeeze drops an axis of length 1.
     #         把两个张量都切成分块。它们的最外层形状必须一致：squeeze 可以去掉长度为 1 的维度。
     ### BEGIN SOLUTION
     # One tile spans a row, so the grid of tiles is (N, 1), and without its second axis it is output's.
@@ -25,20 +35,10 @@ def arrangement(matrix, output, WIDTH=WIDTH):
 
 def application(matrix, output):
     """Store the largest element of one row.  写回一行中最大的元素。"""
-    # Step 2. Reduce the tile with ntl.max.
+    # Step 3. Reduce the tile with ntl.max.
     #         用 ntl.max 对分块做归约。
     ### BEGIN SOLUTION
     output = ntl.max(matrix, axis=1)
-    ### END SOLUTION
-
-
-def tensors():
-    """Return a Tensor that describes matrix, and one for output.  返回描述 matrix 和 output 的两个 Tensor。"""
-    # Step 3. A row of 7 elements sits in a tile of 8. What should the eighth cell hold? Say so with other=.
-    #         含 7 个元素的一行会放进长度为 8 的分块。第 8 个格子里应该是什么？用 other= 指定。
-    ### BEGIN SOLUTION
-    # Zero would beat every negative element. Minus infinity beats none.
-    return Tensor(2, other=float("-inf")), Tensor(1)
     ### END SOLUTION
 
 

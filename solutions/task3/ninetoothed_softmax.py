@@ -8,12 +8,22 @@ from ninetoothed import Symbol, Tensor
 WIDTH = Symbol("WIDTH", constexpr=True)
 
 
+def tensors():
+    """Return one Tensor for scores, and one for output.  返回分别描述 scores 和 output 的两个 Tensor。"""
+    # Step 1. Which padding wins no maximum, and adds nothing to a sum of exponentials?
+    #         填充什么值，才既不会成为最大值，也不会影响指数之和？
+    ### BEGIN SOLUTION
+    # Minus infinity is below every score, and its exponential is zero.
+    return Tensor(2, other=float("-inf")), Tensor(2)
+    ### END SOLUTION
+
+
 def arrangement(scores, output, WIDTH=WIDTH):
     """Give each block one whole row of scores (N, M), and the same row of output.
 
     给每个线程块分配 scores (N, M) 的一整行，以及 output 的同一行。
     """
-    # Step 1. Cut both into tiles of one row, which is WIDTH elements long.
+    # Step 2. Cut both into tiles of one row, which is WIDTH elements long.
     #         把两个张量都切成分块，每个分块是长度为 WIDTH 的一行。
     ### BEGIN SOLUTION
     one_row = (1, WIDTH)
@@ -23,27 +33,15 @@ def arrangement(scores, output, WIDTH=WIDTH):
 
 def application(scores, output):
     """Store exp(x) / sum(exp(x)) for one row x.  对一行 x，写回 exp(x) / sum(exp(x))。"""
-    # Step 2. exp(89) is already infinite in float32. Change the row in a way that leaves the quotients
+    # Step 3. exp(89) is already infinite in float32. Change the row in a way that leaves the quotients
     #         as they are, and no exponent above zero.
     #         在 float32 中，exp(89) 就已经是无穷大了。请变换这一行：商保持不变，而指数都不大于 0。
-    # Step 3. Take ntl.exp of it, and divide by the sum.
+    # Step 4. Take ntl.exp of it, and divide by the sum.
     #         对它求 ntl.exp，再除以总和。
     ### BEGIN SOLUTION
-    # Each mention of a parameter is a load, so the row is read once and given a name of its own.
-    row = scores
     # The shift cancels in the quotient. The largest power is now 1, so the sum is neither infinite nor zero.
-    powers = ntl.exp(row - ntl.max(row))
+    powers = ntl.exp(scores - ntl.max(scores))
     output = powers / ntl.sum(powers)
-    ### END SOLUTION
-
-
-def tensors():
-    """Return a Tensor that describes scores, and one for output.  返回描述 scores 和 output 的两个 Tensor。"""
-    # Step 4. Which padding is harmless in both of your reductions?
-    #         填充什么值，才不会影响你的两次归约？
-    ### BEGIN SOLUTION
-    # Minus infinity wins no maximum, and its exponential is zero, which adds nothing to the sum.
-    return Tensor(2, other=float("-inf")), Tensor(2)
     ### END SOLUTION
 
 

@@ -3,6 +3,7 @@
 import numpy as np
 
 from tilecamp.dtypes import Array
+from tilecamp.exercises.copy import exactly
 from tilecamp.exercises.spec import Case, Exercise, Operand
 from tilecamp.exercises.tolerance import summation
 
@@ -25,11 +26,6 @@ def allowed_sum_error(expected: Array, values: Array) -> Array:
 
 def row_max(values: Array) -> Array:
     return np.asarray(values.max(axis=-1))
-
-
-def exact(expected: Array, values: Array) -> Array:
-    """No error at all, for results that are picked from the input and not computed."""
-    return np.zeros_like(expected)
 
 
 def odd_rows(generator: np.random.Generator, low: int, high: int) -> dict[str, int]:
@@ -75,7 +71,7 @@ NT_ROW_MAX = Exercise(
     inputs=(Operand("matrix", ("N", "M"), "float32"),),
     output=Operand("output", ("N",), "float32"),
     reference=row_max,
-    tolerance=exact,
+    tolerance=exactly,
     listed=(
         Case({"N": 8, "M": 256}, group="whole_tiles"),
         Case({"N": 3, "M": 7}, values="negative", group="padding"),

@@ -7,6 +7,7 @@ import numpy as np
 from tilecamp.dtypes import Array
 from tilecamp.exercises.spec import Benchmark, Budget, Case, Exercise, Operand
 from tilecamp.exercises.tolerance import epsilon, rounding
+from tilecamp.exercises.values import mixed
 
 BLOCK = {"BLOCK_N": 1024}
 SHAPES = {
@@ -36,12 +37,25 @@ def peer(gate: Any, up: Any) -> Any:
     return silu(gate) * up
 
 
+def _halves(packed: Array) -> tuple[Array, Array]:
+    half = packed.shape[-1] // 2
+    return packed[..., :half], packed[..., half : 2 * half]
+
+
 def packed_reference(packed: Array) -> Array:
-    return reference(*np.split(packed, 2, axis=-1))
+    return reference(*_halves(packed))
 
 
 def packed_tolerance(expected: Array, packed: Array) -> Array:
-    return tolerance(expected, *np.split(packed, 2, axis=-1))
+    return tolerance(expected, *_halves(packed))
+
+
+def wide(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
+    """Far into both tails of the sigmoid.
+
+    Below -88, exp(-x) overflows harmlessly, and the note on it would mislead when something else is wrong.
+    """
+    return np.maximum(mixed(generator, shape, position), -80)
 
 
 def _drawn_sizes(generator: np.random.Generator, low: int, high: int, multiple: int = 1) -> dict[str, int]:
@@ -50,7 +64,7 @@ def _drawn_sizes(generator: np.random.Generator, low: int, high: int, multiple: 
 
 def draw_tl_swiglu(generator: np.random.Generator, full: bool) -> list[Case]:
     narrow = {"BLOCK_N": 256}
-    families = ((2, 256, "large", narrow), (257, 1000, "mixed", narrow), (1025, 3000, "mixed", BLOCK))
+    families = ((2, 256, "large", narrow), (257, 1000, "wide", narrow), (1025, 3000, "wide", BLOCK))
     return [
         Case(_drawn_sizes(generator, low, high), block, values, group="drawn")
         for low, high, values, block in families
@@ -58,7 +72,7 @@ def draw_tl_swiglu(generator: np.random.Generator, full: bool) -> list[Case]:
 
 
 def draw_nt_swiglu(generator: np.random.Generator, full: bool) -> list[Case]:
-    families = ((1, 100, "large", ()), (100, 1000, "mixed", ("packed",)), (1025, 2000, "mixed", ()))
+    families = ((1, 100, "large", ()), (100, 1000, "wide", ("packed",)), (1025, 2000, "wide", ()))
     return [
         Case(_drawn_sizes(generator, low, high, 2), {}, values, transposed, group="drawn")
         for low, high, values, transposed in families
@@ -78,6 +92,7 @@ TL_SWIGLU = Exercise(
     listed=tuple(Case({"M": m, "N": n}, BLOCK, group=group) for (m, n), group in SHAPES.items()),
     draw=draw_tl_swiglu,
     groups={"whole_blocks": 1, "ragged": 2, "fused": 4, "drawn": 3},
+    values={"wide": wide},
     # Naming gate twice in the formula counts as 4/3 of the least traffic; storing silu on the way, as 5/3.
     budgets={"fused": Budget(traffic=1.5, launches=1)},
     benchmark=Benchmark(
@@ -112,5 +127,6 @@ NT_SWIGLU_PACKED = Exercise(
     ),
     draw=draw_nt_swiglu,
     groups={"whole_blocks": 2, "ragged": 1, "transposed": 1, "drawn": 2},
+    values={"wide": wide},
     permits_copies=False,
 )

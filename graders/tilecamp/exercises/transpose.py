@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tilecamp.dtypes import Array
-from tilecamp.exercises.reductions import exact
+from tilecamp.exercises.copy import exactly
 from tilecamp.exercises.spec import Benchmark, Budget, Case, Exercise, Operand
 
 SQUARE = {"BLOCK_M": 64, "BLOCK_N": 64}
@@ -45,7 +45,7 @@ TL_TRANSPOSE = Exercise(
     inputs=(Operand("A", ("M", "N"), "float32"),),
     output=Operand("B", ("N", "M"), "float32"),
     reference=reference,
-    tolerance=exact,
+    tolerance=exactly,
     listed=LISTED,
     draw=draw,
     groups={"whole_tiles": 2, "ragged": 2, "coalesced": 4, "drawn": 2},
