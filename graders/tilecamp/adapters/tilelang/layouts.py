@@ -37,6 +37,11 @@ OPERATORS: dict[str, Callable[[Any, Any], Any]] = {
     "GE": operator.ge,
     "And": operator.and_,
     "Or": operator.or_,
+    "bitwise_xor": operator.xor,
+    "bitwise_and": operator.and_,
+    "bitwise_or": operator.or_,
+    "shift_left": operator.lshift,
+    "shift_right": operator.rshift,
 }
 
 
@@ -62,6 +67,8 @@ def _number(node: Any, given: Callable[[Any], Any]) -> Any:
         return given(node)
     if kind == "Cast":
         return _number(node.value, given)
+    if kind == "Call" and (name := node.op.name.rpartition(".")[2]) in OPERATORS:
+        return OPERATORS[name](*(_number(each, given) for each in node.args))
     if kind not in OPERATORS:
         raise UnknownLayout(kind)
     return OPERATORS[kind](_number(node.a, given), _number(node.b, given))
@@ -127,17 +134,29 @@ class Layouts:
         return self._known.setdefault(loop, None)
 
     def of_fragment(self, memory: Memory) -> Placement | None:
-        if memory not in self._known and (layout := self._layout(memory)) is not None:
+        if memory not in self._known and (layout := self._layout(memory, self._inferred)) is not None:
             self._known[memory] = _placement(layout)
         return self._known.setdefault(memory, None)
 
     def is_rearranged(self, memory: Memory) -> bool:
         """Whether a shared buffer is swizzled, for a matrix product or at the kernel's own request."""
-        return self._layout(memory) is not None
+        return self._layout(memory, self._inferred) is not None
 
-    def _layout(self, memory: Memory) -> Any:
+    def annotated_places(self, memory: Memory) -> Array | None:
+        """Where each element of a shared buffer lies, if the kernel itself gives it a layout."""
+        layout = self._layout(memory, self.function.body)
+        if layout is None:
+            return None
+        shape = [int(size) for size in layout.get_input_shape()]
+        axes = dict(zip(layout.get_forward_vars(), np.indices(shape, sparse=True), strict=True))
+        places = np.zeros(shape, np.int64)
+        for index, length in zip(layout.index, layout.get_output_shape(), strict=True):
+            places = places * int(length) + _number(index, axes.__getitem__)
+        return places.ravel()
+
+    def _layout(self, memory: Memory, body: Any) -> Any:
         found = None
-        for block in [] if self._inferred is None else _nodes(self._inferred, tvm.tirx.SBlock):
+        for block in [] if body is None else _nodes(body, tvm.tirx.SBlock):
             for buffer, layout in block.annotations.get("layout_map", {}).items():
                 if getattr(buffer, "data", buffer).same_as(self._origins[memory]):
                     found = layout

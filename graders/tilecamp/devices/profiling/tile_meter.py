@@ -1,6 +1,7 @@
 """Turns what the TileLang interpreter does into counts."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 
@@ -80,6 +81,7 @@ class TileMeter(LaunchMeter):
         self._statement: Statement = kernel
         self._loop: Parallel | None = None
         self._swizzled: dict[Memory, bool] = {}
+        self._places: dict[Memory, Array | None] = {}
         self._schedules: dict[tuple[object, ...], Array] = {}
         for memory in kernel.memories:
             first = memory.buffers[0]
@@ -198,10 +200,17 @@ class TileMeter(LaunchMeter):
         batch, memory = address.batch, address.buffer.memory
         if memory not in self._swizzled:
             self._swizzled[memory] = batch.run.layouts.is_rearranged(memory)
-        if self._swizzled[memory]:
+            with suppress(UnknownLayout):
+                self._places[memory] = batch.run.layouts.annotated_places(memory)
+        places = self._places.get(memory)
+        if places is None and self._swizzled[memory]:
             return 0
-        itemsize = DTYPES[address.buffer.dtype].itemsize
-        return bank_conflicts(_addresses(address), self._schedule(batch, itemsize), itemsize)
+        itemsize, addresses = DTYPES[address.buffer.dtype].itemsize, _addresses(address)
+        if places is not None:
+            size = DTYPES[memory.buffers[0].dtype].itemsize
+            moved = places.take(addresses // size, mode="wrap") * size + addresses % size
+            addresses = np.where(addresses == IDLE, IDLE, moved)
+        return bank_conflicts(addresses, self._schedule(batch, itemsize), itemsize)
 
     def _schedule(self, batch: Batch, itemsize: int) -> Array:
         """Which lane of a block each thread takes in each turn."""

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from tilecamp import limits
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import printable
 from tilecamp.devices.profiling.client import Profiler
-from tilecamp.devices.profiling.counts import Counted, LaunchCounts
+from tilecamp.devices.profiling.counts import GLOBAL_PIPES, Counted, LaunchCounts
+from tilecamp.exercises.cases import least_bytes
 from tilecamp.messages import catalogue, preferred_language, say
 from tilecamp.report import Finding
 from tilecamp.show.text import findings_text
@@ -20,7 +21,7 @@ from tilecamp.tools.profile.analysis import LaunchProfile
 from tilecamp.tools.profile.application import Application
 from tilecamp.tools.profile.folder import PAGE, write_folder
 from tilecamp.tools.profile.words import launch_text
-from tilecamp.tools.subject import KernelFailed, load_subject
+from tilecamp.tools.subject import KernelFailed, Subject, load_subject
 
 MOST_LAUNCHES = 100
 MOST_BLOCKS = 1 << 24
@@ -86,6 +87,22 @@ def _choose(
     return tuple(LaunchProfile(launch, hand_in, index) for launch, index in chosen), notes
 
 
+def _in_all(counted: Counted, subject: Subject) -> Iterator[str]:
+    """What no one launch shows: the traffic of the whole call, and for an exercise the least it could be."""
+    language, launches, steps = preferred_language(), len(counted.launches), len(counted.torch_bytes)
+    moved = sum(counted.torch_bytes) + sum(
+        int(tally.bytes)
+        for launch in counted.launches
+        for operation, tally in zip(launch.operations, launch.totals(), strict=True)
+        if operation.pipe in GLOBAL_PIPES
+    )
+    if launches + steps > 1:
+        yield say("profile_in_all", language, bytes=f"{moved:,}", launches=launches, steps=steps)
+    if subject.exercise and subject.case:
+        least = least_bytes(subject.exercise, subject.case)
+        yield say("profile_least", language, least=f"{least:,}", times=f"{moved / least:.2f}")
+
+
 def profile(
     target: str | os.PathLike[str],
     *arguments: str,
@@ -132,6 +149,8 @@ def profile(
             counted = profiler.sample(program) if sample else profiler.count(program, subject.inputs)
         if not sample and any(seen.key in TOO_LARGE for seen in counted.clues):
             raise UsageError("profile_too_large")
+        if counted.finished and not sample:
+            notes += _in_all(counted, subject)
     findings = worded(seen for seen in counted.clues if catalogue()[seen.key].severity != "note")
     if not counted.finished:
         raise KernelFailed(name, findings)

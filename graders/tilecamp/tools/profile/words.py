@@ -9,6 +9,7 @@ from tilecamp.tools.profile.analysis import LaunchProfile, Row
 
 HOT_SPOTS = 5
 POOR_COALESCING = 0.6
+MANY_READS = 2
 
 
 def percent(share: float | None) -> str:
@@ -71,6 +72,13 @@ def advice(launch: LaunchProfile, language: Language) -> list[str]:
     if worst.coalescing and worst.coalescing < POOR_COALESCING:
         tensor, times = printable(worst.operations[0].tensor, 80), f"{1 / worst.coalescing:.1f}"
         said.append(say("profile_scattered", language, place=place(worst), tensor=tensor, times=times))
+    if loads := [row for row in launch.operations if row.operations[0].pipe == "LOAD"]:
+        busiest = max(loads, key=lambda row: row.tally.bytes)
+        load = busiest.operations[0]
+        read = sum(row.tally.bytes for row in loads if row.operations[0].tensor == load.tensor)
+        if read >= MANY_READS * load.tensor_bytes > 0:
+            tensor, times = printable(load.tensor, 80), f"{read / load.tensor_bytes:,.1f}"
+            said.append(say("profile_reread", language, place=place(busiest), tensor=tensor, times=times))
     crowded = max(launch.operations, key=lambda row: row.tally.conflicts)
     if crowded.tally.conflicts > crowded.tally.bytes / chip.shared_rate:
         tensor = printable(crowded.operations[0].tensor, 80)

@@ -60,6 +60,25 @@ class Tiling:
     site: Site | None
 
 
+@dataclass(frozen=True)
+class Fetched:
+    """A load that no store has followed yet."""
+
+    pointers: Lanes
+    mask: Lanes | None
+    other: Lanes | None
+    active: Array | None
+    result: Lanes
+
+    def serves(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None, active: Array | None) -> bool:
+        """The pointers must be one value of the program, so each trip of a loop makes its own load."""
+        alike = (
+            mine is theirs or (mine and theirs and np.array_equal(mine.data, theirs.data))
+            for mine, theirs in ((self.mask, mask), (self.other, other))
+        )
+        return pointers is self.pointers and active is self.active and all(alike)
+
+
 class Batch:
     """The Host of Triton's interpreter, for one launch."""
 
@@ -82,6 +101,7 @@ class Batch:
         self._overflowed = False
         self._loaded: dict[str, Tiling] = {}
         self._stored: dict[str, Tiling] = {}
+        self._fetched: dict[GlobalTensor | None, Fetched] = {}
 
     @property
     def site(self) -> Site | None:
@@ -140,6 +160,14 @@ class Batch:
     # Memory
 
     def load(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None) -> Lanes:
+        """NineToothed loads a parameter at each mention. Triton merges the repeats, so they count once."""
+        last = self._fetched.get(pointers.tensor)
+        if last is None or not last.serves(pointers, mask, other, self.active):
+            last = Fetched(pointers, mask, other, self.active, self._load(pointers, mask, other))
+            self._fetched[pointers.tensor] = last
+        return last.result
+
+    def _load(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None) -> Lanes:
         access = self._access(pointers, mask, "load")
         values, unwritten = access.tensor.load(access.offsets, access.blocks, self.site)
         values = values.view(np.int8) if values.dtype == bool else signed(values)
@@ -199,6 +227,8 @@ class Batch:
     def _access(self, pointers: Lanes, mask: Lanes | None, how: str) -> Access:
         if pointers.tensor is None:
             raise Unsupported("a pointer that does not come from a tensor")
+        if how != "load":
+            self._fetched.clear()
         rank = len(pointers.shape)
         shape = (len(self.blocks), *pointers.shape)
         elements = int(np.prod(shape))
