@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from support import ROOT, capture, reference
+from tilecamp.classroom.stubs import without_answers
 from tilecamp.devices.clients import Simulator
 from tilecamp.devices.profiling.client import Profiler
 from tilecamp.devices.profiling.coalescing import IDLE, bank_conflicts, in_rotation, requests
@@ -37,6 +38,25 @@ def triangle(A):
             total += A[above, column]
         B[row, column] = total
     return B
+
+def through_columns(layout):
+    @tilelang.jit
+    def kernel(A):
+        A: T.Tensor((64, 64), T.float32)
+        B = T.empty((64, 64), T.float32)
+        with T.Kernel(1, threads=64):
+            thread = T.get_thread_binding()
+            tile = T.alloc_shared((64, 64), T.float32)
+            T.annotate_layout({tile: T.Layout((64, 64), layout)})
+            for i in T.serial(64):
+                tile[i, thread] = A[i, thread]
+            for i in T.serial(64):
+                B[i, thread] = tile[thread, i]
+        return B
+    return kernel
+
+unmoved = through_columns(lambda i, j: [i, j])
+rotated = through_columns(lambda i, j: [i, (i + j) % 64])
 """
 
 
@@ -131,6 +151,28 @@ def test_a_transpose_follows_the_compilers_threads(tmp_path):
     load, store = named(launch, "load"), named(launch, "store")
     assert (load.tally.requests, load.coalescing) == (64 * 64 / 32, 1)
     assert (store.tally.sectors, store.coalescing) == (64 * 64, 1 / 8)
+
+
+@pytest.mark.parametrize(("function", "each_request"), [("unmoved", 31), ("rotated", 0)])
+def test_a_kernels_own_layout_decides_its_bank_conflicts(tmp_path, function, each_request):
+    assert of_kernel(tmp_path, function).total.tally.conflicts == each_request * 64 * 64 / 32
+
+
+def test_a_tile_that_ninetoothed_names_twice_is_loaded_once():
+    assert of_answer("nt_speed_decibels", "N=3000").total.tally.bytes == 3 * 4 * 3000
+
+
+def test_rereads_and_the_least_traffic_are_pointed_out():
+    said = profiling.profile("tl_speed_distances", folder=ROOT / "solutions/task8", case="K=16,M=64,N=192")
+    assert "P is read 3.0 times over" in said.text()
+    assert "would take 65,536 bytes. The call moves 1.12 times that" in said.text()
+
+
+def test_the_whole_call_is_added_up(tmp_path):
+    exercise = EXERCISES["nt_speed_decibels"]
+    (tmp_path / exercise.file).write_text(without_answers(reference(exercise), exercise.file))
+    said = profiling.profile(exercise.id, folder=tmp_path, case="N=1000").text()
+    assert "moves 28,000 bytes of global memory. Kernel launches: 3." in said
 
 
 def test_blocks_that_do_different_work_are_counted_apart(tmp_path):
