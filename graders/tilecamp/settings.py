@@ -36,6 +36,12 @@ class Settings(Record, frozen=True, forbid_unknown_fields=True):
     """The language of feedback pages."""
     capture_seconds: Annotated[float, Meta(gt=0, le=3600)] | None = None
     """Replaces the time that an answer's Python may take for one case."""
+    jobs: Annotated[int, Meta(ge=0, le=1024)] = 0
+    """How many answers are worked on at once; 0 fits it to the cores and the memory."""
+    cache: bool = True
+    """Whether equal Programs are replayed once for the whole class."""
+    cluster: Annotated[str, Meta(pattern=r"^(|(tcp|tls)://\S+|slurm:[\w.,-]+)\Z")] = ""
+    """A Dask scheduler's address, or `slurm:QUEUE`; empty for this machine."""
 
 
 def _check_names(table: dict[str, object]) -> None:

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,18 +14,24 @@ from tilecamp.classroom.submission import Submission
 from tilecamp.classroom.tasks import Part, Task
 from tilecamp.clues import clue
 from tilecamp.exercises import of_task
+from tilecamp.judge.cache import Cache
 from tilecamp.judge.conditions import Conditions
-from tilecamp.judge.grading import check_folder
-from tilecamp.report import Finding, Report, finding
+from tilecamp.judge.grading import report_on
+from tilecamp.judge.sharing import Grader
+from tilecamp.judge.stages import LocalStages, Stages
+from tilecamp.report import ExerciseResult, Finding, Report, finding
 from tilecamp.version import __version__
 from tilecamp.workers.pool import Pool
 
 
 @dataclass(frozen=True)
 class Judge:
-    pool: Pool
+    pool: Pool | Stages
     conditions: Conditions
     task: Task
+    cache: Cache | None = None
+    only: frozenset[str] = frozenset()
+    """The exercises to judge, if not all. The others keep their results, unless the work has changed."""
 
     @property
     def digest(self) -> str:
@@ -32,7 +39,8 @@ class Judge:
         settings = self.conditions.settings
         decided = (__version__, self.conditions.seed, settings.arch, settings.speed, settings.capture_seconds)
         points = [(part.cell, part.max_points) for part in self.task.parts]
-        return hashlib.sha256(repr((decided, points)).encode()).hexdigest()
+        specs = [exercise.source for exercise in of_task(self.task.name) if exercise.source]
+        return hashlib.sha256(repr((decided, points, *specs)).encode()).hexdigest()
 
     def has_work(self, submission: Submission, earlier: Mark, unsettled: list[str]) -> bool:
         """Whether judging again could give another result."""
@@ -43,18 +51,26 @@ class Judge:
 
     def mark(self, student: str, submission: Submission, earlier: Mark | None) -> Mark:
         """Raises OSError if the folder cannot be read."""
-        report = self._report(submission.folder)
+        same = earlier if earlier and earlier.hand_in == submission.digest else None
+        results = same.report.exercises if same and self.only else ()
+        kept = {result.id: result for result in results if result.id not in self.only}
+        digest = same.conditions if same and kept else self.digest
+        report = self._report(submission.folder, kept)
         waiting = {part.cell: _why(part, report) for part in self.task.parts if part.points(report) is None}
-        if earlier and earlier.hand_in == submission.digest:
-            graded = {part.cell for part in self.task.parts if part.points(earlier.report) is not None}
-            if graded & waiting.keys():
+        if same:
+            failed = any(
+                part.points(same.report) is not None for part in self.task.parts if part.cell in waiting
+            )
+            untried = {part.cell for part in self.task.parts if part.subject.id in kept}
+            waiting |= {cell: why for cell, why in same.waiting.items() if cell in untried}
+            if failed:
                 # The same work was graded before, and a failure of ours takes nothing away.
-                return replace(earlier, conditions=self.digest, waiting=waiting)
+                return replace(same, conditions=digest, waiting=waiting)
         return Mark(
             student=student,
             task=self.task.name,
             hand_in=submission.digest,
-            conditions=self.digest,
+            conditions=digest,
             judged=datetime.now(UTC).isoformat(timespec="seconds"),
             report=report,
             paper=submission.paper,
@@ -62,11 +78,20 @@ class Judge:
             same_log=earlier.same_log if earlier else {},
         )
 
-    def _report(self, folder: Path | None) -> Report:
+    def _report(self, folder: Path | None, kept: Mapping[str, ExerciseResult]) -> Report:
         if folder is None:
             with tempfile.TemporaryDirectory() as nothing:
-                return self._report(Path(nothing))
-        return check_folder(self.pool, folder, of_task(self.task.name), self.conditions, for_marks=True)
+                return self._report(Path(nothing), kept)
+        exercises = of_task(self.task.name)
+        stages = LocalStages(self.pool, len(exercises)) if isinstance(self.pool, Pool) else self.pool
+        grade = Grader(stages, self.conditions, self.cache).grade
+        return report_on(
+            folder,
+            exercises,
+            self.conditions,
+            lambda exercise, hand_in: kept.get(exercise.id) or grade(exercise, hand_in),
+            for_marks=True,
+        )
 
 
 def _why(part: Part, report: Report) -> Finding:

@@ -53,6 +53,8 @@ class Client:
         self.arch = arch
         self.output = ""
         """The start of what kernels printed."""
+        self.disturbed = False
+        """Whether a worker was ever lost or replaced."""
         self._server = server
         self._worker: Worker | None = None
 
@@ -81,6 +83,7 @@ class Client:
             worker.send(request, *frames)
             return worker.receive(reply, seconds, extra_bytes)
         except WorkerLost:
+            self.disturbed = True
             self.close()
             raise
 

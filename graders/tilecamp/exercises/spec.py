@@ -132,6 +132,8 @@ class Exercise:
     other_files: tuple[str, ...] = ()
     """Files that may hold the answer, while `file` is missing or still a stub."""
     benchmark: Benchmark | None = None
+    source: str = ""
+    """For an instructor's own exercise, the text that defines it. A change to it voids cached results."""
 
     @property
     def points(self) -> float:

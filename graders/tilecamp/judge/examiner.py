@@ -1,6 +1,6 @@
 """Takes one answer through its cases: capture, the simulator, the compiler's checks, and the GPU."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
@@ -51,7 +51,8 @@ class Examiner:
         self._simulator = self._open.enter_context(Simulator(pool, exercise.language, arch))
         self._inspector = self._open.enter_context(Inspector(pool, exercise.language, arch))
         self._profiler = self._open.enter_context(Profiler(pool, exercise.language, arch))
-        self.gpu = self._open.enter_context(QuietCuda(pool, conditions.card)) if conditions.card else None
+        card = conditions.card
+        self.gpu = self._open.enter_context(QuietCuda(pool, card, exercise.language)) if card else None
         self._inspecting = ThreadPoolExecutor(1)
         self._starting = ThreadPoolExecutor(1)
         for thread in (self._inspecting, self._starting):
@@ -67,6 +68,12 @@ class Examiner:
     def output(self) -> str:
         """What the answer and its kernels printed. It is complete once the Examiner is closed."""
         return self._printed + self._simulator.output
+
+    @property
+    def disturbed(self) -> bool:
+        """Whether a worker was lost or the GPU faulted, so that the moment had a part in the result."""
+        clients = (self._simulator, self._inspector, self._profiler, self.gpu)
+        return any(client.disturbed for client in clients if client)
 
     def capture(self, cases: Sequence[Case]) -> Iterator[Trial]:
         exercise, settings = self.exercise, self.conditions.settings
@@ -90,17 +97,33 @@ class Examiner:
 
     def examine(self, cases: Sequence[Case]) -> list[Trial]:
         """A Trial for each case, in order. Raises GraderFault for a failure of ours."""
-        by_size = sorted(range(len(cases)), key=lambda number: volume(cases[number]))
-        lowered = self._to_lower(cases, by_size)
-        order = list(dict.fromkeys([*lowered, *by_size]))
+        return self._judge(cases, self._captured(cases))
+
+    def capture_all(self, cases: Sequence[Case]) -> list[Trial]:
+        """The first half of `examine`, which alone runs the answer."""
+        trials = dict(self._captured(cases))
+        return [trials[number] for number in range(len(cases))]
+
+    def replay(self, cases: Sequence[Case], programs: Sequence[Program | None]) -> list[Trial]:
+        """The second half, which knows nothing of the answer but its Programs."""
+        return self._judge(cases, ((at, Trial(cases[at], programs[at])) for at in _order(cases)))
+
+    def _captured(self, cases: Sequence[Case]) -> Iterator[tuple[int, Trial]]:
+        order = _order(cases)
+        return zip(order, self.capture([cases[number] for number in order]), strict=True)
+
+    def _judge(self, cases: Sequence[Case], captured: Iterable[tuple[int, Trial]]) -> list[Trial]:
+        by_size, lowered = _by_size(cases), _to_lower(cases)
         trials: dict[int, Trial] = {}
+        warnings: dict[int, list[Clue]] = {}
         refusals: dict[int, Future[tuple[Clue, ...]]] = {}
         gpu_started: Future[None] | None = None
         explained = False
-        for number, trial in zip(order, self.capture([cases[number] for number in order]), strict=True):
+        for number, trial in captured:
             trials[number] = trial
             if trial.program is None:
                 continue
+            warnings[number], trial.clues = trial.clues, []
             if self.gpu and gpu_started is None:
                 gpu_started = self._starting.submit(self.gpu.prepare, [])
             if number in lowered or trial.program.has_misaligned_launch:
@@ -121,6 +144,8 @@ class Examiner:
         for trial in trials.values():
             if trial.case.budget and trial.program and trial.verdict == "pass":
                 trial.clues += overspent(self._profiler, self.exercise, trial.case, trial.program)
+        for number, clues in warnings.items():
+            trials[number].clues[:0] = clues
         return [trials[number] for number in range(len(cases))]
 
     def fingerprint(self, trials: Sequence[Trial]) -> str:
@@ -146,15 +171,6 @@ class Examiner:
             if model.program and other.case.options != model.case.options and other.program == model.program:
                 found.append(clue("option_ignored", model.program.launches[0].site, name=name))
         return found
-
-    @staticmethod
-    def _to_lower(cases: Sequence[Case], by_size: Sequence[int]) -> list[int]:
-        """The smallest and the largest case, and one for each other set of options."""
-        chosen = list(dict.fromkeys([by_size[0], by_size[-1]]))
-        for number in reversed(by_size):
-            if all(cases[number].options != cases[other].options for other in chosen):
-                chosen.append(number)
-        return chosen
 
     def _add_refusals(
         self, trials: Mapping[int, Trial], refusals: Mapping[int, Future[tuple[Clue, ...]]]
@@ -184,6 +200,25 @@ class Examiner:
             trial.clues = [seen for seen in trial.clues if severity(seen) != "not_graded"]
             trial.compared = False
             trial.clues += Replayer(self.exercise, trial, program).run(gpu, every_candidate=True)
+
+
+def _by_size(cases: Sequence[Case]) -> list[int]:
+    return sorted(range(len(cases)), key=lambda number: volume(cases[number]))
+
+
+def _to_lower(cases: Sequence[Case]) -> list[int]:
+    """The smallest and the largest case, and one for each other set of options."""
+    by_size = _by_size(cases)
+    chosen = list(dict.fromkeys([by_size[0], by_size[-1]]))
+    for number in reversed(by_size):
+        if all(cases[number].options != cases[other].options for other in chosen):
+            chosen.append(number)
+    return chosen
+
+
+def _order(cases: Sequence[Case]) -> list[int]:
+    """What the inspector compiles comes first, so that it works while the rest is simulated."""
+    return list(dict.fromkeys([*_to_lower(cases), *_by_size(cases)]))
 
 
 def _differs_only_in(name: str, one: Case, other: Case) -> bool:

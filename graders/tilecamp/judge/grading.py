@@ -1,8 +1,9 @@
 """The judge's two entry points: a student's check, and the grading of a hand-in."""
 
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -76,10 +77,22 @@ def check_folder(
 
     Raises OSError if the folder cannot be read.
     """
+    check = partial(check_exercise, pool, conditions=conditions, cases=cases, for_marks=for_marks)
+    return report_on(folder, exercises, conditions, check, for_marks)
+
+
+def report_on(
+    folder: Path,
+    exercises: Sequence[Exercise],
+    conditions: Conditions,
+    check: Callable[[Exercise, HandIn], ExerciseResult],
+    for_marks: bool,
+) -> Report:
+    """`check_folder`, with another way to judge one answer."""
     hand_in = read_hand_in(folder)
 
     def judge(exercise: Exercise) -> ExerciseResult:
-        result = check_exercise(pool, exercise, hand_in, conditions, cases, for_marks)
+        result = check(exercise, hand_in)
         if for_marks and exercise.benchmark:
             return replace(result, log=mark_log(folder, exercise, exercise.benchmark, result))
         return result

@@ -2,13 +2,14 @@
 
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import Clue, Stop, clue
+from tilecamp.devices.cuda.client import Cuda
 from tilecamp.devices.cuda.probe import Card
 from tilecamp.exercises.cases import label, least_bytes
 from tilecamp.exercises.spec import Benchmark, Exercise
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.scoring import worded
 from tilecamp.judge.timing import Timing, time_case
-from tilecamp.judge.trial import verdict_of
+from tilecamp.judge.trial import Trial, verdict_of
 from tilecamp.report import SpeedMark, Verdict, finding
 
 
@@ -22,13 +23,27 @@ def unmeasured(benchmark: Benchmark, reason: Clue) -> SpeedMark:
     )
 
 
+def barred(benchmark: Benchmark, correctness: Verdict) -> SpeedMark | None:
+    """The mark of an answer that is not timed, since it is not known to be right."""
+    if correctness == "pass":
+        return None
+    return unmeasured(
+        benchmark, clue("speed_needs_gpu" if correctness == "not_graded" else "speed_needs_pass")
+    )
+
+
 def mark_speed(examiner: Examiner, benchmark: Benchmark, hand_in: HandIn, correctness: Verdict) -> SpeedMark:
-    exercise, case, gpu = examiner.exercise, benchmark.speed_case, examiner.gpu
-    if correctness in ("fail", "not_implemented"):
-        return unmeasured(benchmark, clue("speed_needs_pass"))
-    if correctness == "not_graded":
-        return unmeasured(benchmark, clue("speed_needs_gpu"))
-    (trial,) = examiner.capture([case])
+    if mark := barred(benchmark, correctness):
+        return mark
+    (trial,) = examiner.capture([benchmark.speed_case])
+    return measure_speed(examiner.gpu, examiner.exercise, benchmark, hand_in, trial)
+
+
+def measure_speed(
+    gpu: Cuda | None, exercise: Exercise, benchmark: Benchmark, hand_in: HandIn, trial: Trial
+) -> SpeedMark:
+    """`trial` is the capture of the speed case."""
+    case = trial.case
     try:
         if trial.program is None:
             raise Stop(trial.clues[0])

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+from collections import deque
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Self
@@ -90,6 +91,9 @@ class _Server:
             return reply
 
     def close(self) -> None:
+        # Closing alone would not wake a thread that waits for a reply.
+        with contextlib.suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
         self._socket.close()
         if not self._used:
             self._process.kill()
@@ -115,6 +119,9 @@ class Pool:
         }
         self._servers: dict[str, _Server] = {}
         self._lock = threading.Lock()
+        self._closed = False
+        self._spares: dict[tuple[str, str, Powers], deque[Worker]] = {}
+        self._spares_lock = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -127,12 +134,23 @@ class Pool:
         for name in servers:
             self._server(name)
 
+    def keep_ready(self, server: str, job: str, powers: Powers, count: int) -> None:
+        """From now on, start such workers `count` ahead of need. Each still serves one client only."""
+        with self._spares_lock, contextlib.suppress(GraderFault, OSError):
+            spares = self._spares.setdefault((server, job, powers), deque())
+            while len(spares) < count:
+                spares.append(self._fork(self._server(server), job, powers))
+
     def start(self, server: str, job: str, powers: Powers) -> Worker:
         """Run `job`, a `module:function` that takes a Channel. Raises GraderFault if it cannot start."""
         try:
             worker = self._fork(self._server(server), job, powers)
         except OSError as error:
             raise GraderFault(f"a worker could not start: {error}") from None
+        with self._spares_lock:
+            if spares := self._spares.get((server, job, powers)):
+                spares.append(worker)
+                worker = spares.popleft()
         try:
             worker.receive(str, START_SECONDS)
         except WorkerLost as lost:
@@ -150,12 +168,21 @@ class Pool:
             raise GraderFault(f"the disk under {folder} is full")
 
     def close(self) -> None:
+        """End every worker. A thread that still wants one gets GraderFault."""
+        with self._spares_lock:
+            while self._spares:
+                for worker in self._spares.popitem()[1]:
+                    with contextlib.suppress(GraderFault):
+                        worker.close()
         with self._lock:
+            self._closed = True
             while self._servers:
                 self._servers.popitem()[1].close()
 
     def _server(self, name: str) -> _Server:
         with self._lock:
+            if self._closed:
+                raise GraderFault("the grader is stopping")
             if name in self._servers and not self._servers[name].alive:
                 self._servers.pop(name).close()
             if name not in self._servers:

@@ -9,7 +9,7 @@ from tilecamp.devices.cuda.lock import turn
 from tilecamp.devices.cuda.probe import Card
 from tilecamp.devices.protocol import Answer, Clock, Clocked, Prepare, Replay, Sample, Time
 from tilecamp.dtypes import Array
-from tilecamp.program import Program, write_program
+from tilecamp.program import KernelLanguage, Program, write_program
 from tilecamp.workers.policy import Powers
 from tilecamp.workers.pool import START_SECONDS, Pool
 from tilecamp.workers.worker import GraderFault, WorkerLost
@@ -17,6 +17,7 @@ from tilecamp.workers.worker import GraderFault, WorkerLost
 MOST_FAULTS = 2
 """After this many, the remaining cases fail without a run: each fault costs a new worker."""
 SAMPLE_BYTES = 256 * limits.MIB
+QUIET_JOB = "tilecamp.devices.cuda.job:check_{}"
 
 
 class Cuda(Client):
@@ -114,6 +115,7 @@ class Cuda(Client):
         for seen in clues:
             if seen.key in ("gpu_fault", "gpu_hang", "gpu_failed", "output_limit"):
                 self._faults.append(seen)
+                self.disturbed = True
                 self.close()
                 waiting, self._programs = self._programs, []
                 self.prepare([])
@@ -121,4 +123,11 @@ class Cuda(Client):
 
 
 class QuietCuda(Cuda):
-    job = "tilecamp.devices.cuda.job:run_quietly"
+    def __init__(self, pool: Pool, card: Card, language: KernelLanguage) -> None:
+        super().__init__(pool, card)
+        self.job = QUIET_JOB.format(language)
+
+
+def start_ahead(pool: Pool, language: KernelLanguage, count: int) -> None:
+    """Have that many workers import their libraries before a QuietCuda needs one."""
+    pool.keep_ready("gpu", QUIET_JOB.format(language), "gpu", count)

@@ -1,5 +1,6 @@
 """The worker that holds the GPU. It serves one exercise of one hand-in, and never holds an expected value."""
 
+import importlib
 import os
 from collections.abc import Sequence
 
@@ -17,9 +18,19 @@ from tilecamp.program import Program, read_program
 from tilecamp.workers.channel import Channel, Closed
 
 
-def run_quietly(channel: Channel) -> None:
+def check_tilelang(channel: Channel) -> None:
+    _check(channel, "tilecamp.devices.tile_backend")
+
+
+def check_ninetoothed(channel: Channel) -> None:
+    _check(channel, "tilecamp.devices.triton_backend")
+
+
+def _check(channel: Channel, backend: str) -> None:
     """For checks, where a print in a kernel must not count against it: every thread would repeat it."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    # A worker that was started ahead of need gets this done while it waits.
+    importlib.import_module(backend)
     run(channel)
 
 

@@ -1,0 +1,122 @@
+"""The three stages of grading that need workers. Each takes and gives plain data, so it can run anywhere."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Protocol
+
+from tilecamp.capture.hand_in import HandIn
+from tilecamp.clues import Clue
+from tilecamp.devices.cuda.client import start_ahead
+from tilecamp.exercises.spec import Benchmark, Case, Exercise
+from tilecamp.judge.conditions import Conditions
+from tilecamp.judge.examiner import Examiner
+from tilecamp.judge.identity import toolchain
+from tilecamp.judge.speed import measure_speed
+from tilecamp.judge.trial import Trial
+from tilecamp.program import Program
+from tilecamp.records import Record
+from tilecamp.report import SpeedMark
+from tilecamp.workers.pool import Pool
+
+GPU_SHARERS = 8
+"""The most workers that hold memory on one GPU. They compile side by side, and take turns to run."""
+
+
+class Captures(Record, frozen=True):
+    trials: list[Trial]
+    warnings: list[Clue]
+    output: str
+
+
+class CaseReplay(Record, frozen=True):
+    clues: tuple[Clue, ...]
+    max_error: float | None
+    compared: bool
+
+
+class Replays(Record, frozen=True):
+    """All that follows from an exercise's cases and their Programs."""
+
+    cases: tuple[CaseReplay, ...]
+    kernel_hash: str
+    output: str
+    repeatable: bool
+    """False if a case was not graded, a worker was lost or the GPU faulted: another run may differ."""
+
+
+class Stages(Protocol):
+    """Safe to use from several threads. Each stage raises GraderFault for a failure of ours."""
+
+    def toolchain(self) -> str:
+        """The driver and the compilers of the GPU that replays."""
+
+    def capture(
+        self, exercise: Exercise, conditions: Conditions, hand_in: HandIn, cases: Sequence[Case], probe: bool
+    ) -> Captures:
+        """`probe` also looks for block sizes that the answer ignores."""
+
+    def replay(
+        self,
+        exercise: Exercise,
+        conditions: Conditions,
+        cases: Sequence[Case],
+        programs: Sequence[Program | None],
+    ) -> Replays:
+        """In workers that see these Programs and no others. The listed cases come first."""
+
+    def time(
+        self, exercise: Exercise, conditions: Conditions, benchmark: Benchmark, hand_in: HandIn, trial: Trial
+    ) -> SpeedMark: ...
+
+
+class LocalStages:
+    """On this machine, `jobs` at a time."""
+
+    def __init__(self, pool: Pool, jobs: int) -> None:
+        self._pool = pool
+        self._jobs = threading.Semaphore(jobs)
+        self._sharers = threading.Semaphore(GPU_SHARERS)
+        self._asking = threading.Lock()
+        self._spares = min(jobs, GPU_SHARERS) // 2
+
+    def toolchain(self) -> str:
+        with self._asking:
+            return toolchain()
+
+    def capture(
+        self, exercise: Exercise, conditions: Conditions, hand_in: HandIn, cases: Sequence[Case], probe: bool
+    ) -> Captures:
+        with self._jobs, Examiner(self._pool, exercise, hand_in, conditions) as examiner:
+            trials = examiner.capture_all(cases)
+            warnings = examiner.ignored_options(trials) if probe else []
+        return Captures(trials, warnings, examiner.output)
+
+    def replay(
+        self,
+        exercise: Exercise,
+        conditions: Conditions,
+        cases: Sequence[Case],
+        programs: Sequence[Program | None],
+    ) -> Replays:
+        with self._device(exercise, conditions) as examiner:
+            trials = examiner.replay(cases, programs)
+            kernel_hash = examiner.fingerprint(trials[: len(exercise.listed)])
+        graded = all(trial.verdict != "not_graded" for trial in trials if trial.program)
+        found = tuple(CaseReplay(tuple(trial.clues), trial.max_error, trial.compared) for trial in trials)
+        return Replays(found, kernel_hash, examiner.output, graded and not examiner.disturbed)
+
+    def time(
+        self, exercise: Exercise, conditions: Conditions, benchmark: Benchmark, hand_in: HandIn, trial: Trial
+    ) -> SpeedMark:
+        with self._device(exercise, conditions) as examiner:
+            return measure_speed(examiner.gpu, exercise, benchmark, hand_in, trial)
+
+    @contextmanager
+    def _device(self, exercise: Exercise, conditions: Conditions) -> Iterator[Examiner]:
+        with ExitStack() as held:
+            if conditions.card:
+                held.enter_context(self._sharers)
+                start_ahead(self._pool, exercise.language, self._spares)
+            held.enter_context(self._jobs)
+            yield held.enter_context(Examiner(self._pool, exercise, HandIn({}), conditions))
