@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
@@ -15,6 +16,7 @@ from tilecamp.program import TileKernel
 
 tvm = tilelang.tvm
 
+PATH_BEFORE_LINE = re.compile(r"(?<=  at )/.+?(?=:\d+ in )")
 MERGED_ATTRIBUTES = ("tilelang_out_idx", "tilelang_pass_configs", "tilelang_compile_flags")
 DEBUG_OUTPUT = (
     "dump_ir",
@@ -35,12 +37,20 @@ def save(
     site_of: Callable[[str, int], Site | None],
 ) -> TileKernel:
     """Record a function, with the student's files under their relative names."""
+
+    def relative(found: re.Match[str]) -> str:
+        site = site_of(found[0], 1)
+        return site.file if site else found[0]
+
     for name in MERGED_ATTRIBUTES:
         function = function.without_attr(name)
     document = json.loads(tvm.ir.save_json(function))
     for node in document["nodes"]:
         if node["type"] == "ir.SourceName" and (site := site_of(node["data"], 1)):
             node["data"] = site.file
+        elif node["type"] == "ffi.String":
+            # An assertion's message names its file, whose folder is new in every capture.
+            node["data"] = PATH_BEFORE_LINE.sub(relative, node["data"])
     configs = {
         str(getattr(key, "value", key)): getattr(value, "value", value) for key, value in pass_configs.items()
     }
