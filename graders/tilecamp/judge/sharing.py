@@ -11,6 +11,7 @@ from tilecamp.clues import clue
 from tilecamp.exercises.cases import cases_for
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
 from tilecamp.judge.anonymous import Anonymous
+from tilecamp.judge.answers import as_answered
 from tilecamp.judge.cache import Cache
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.grading import fault_clue
@@ -31,7 +32,7 @@ class Grader:
 
     def grade(self, exercise: Exercise, hand_in: HandIn) -> ExerciseResult:
         """What `check_exercise` gives for marks. A failure of ours gives `not_graded`."""
-        conditions = self.conditions
+        exercise, conditions = as_answered(exercise, hand_in), self.conditions
         cases = cases_for(exercise, conditions.seed, conditions.full)
         timed = exercise.benchmark if conditions.settings.speed else None
         result = None
