@@ -23,6 +23,8 @@ _HOMES = {
     "enable_cpu": "tilecamp.tools.direct.session",
     "trace": "tilecamp.tools.direct.tracing",
     "llama": "tilecamp.tools.capstone.tool",
+    "load_exercises": "tilecamp.exercises.local",
+    "Classroom": "tilecamp.staff.classroom",
     "Report": "tilecamp.report",
     "read_report": "tilecamp.report",
 }

@@ -101,7 +101,13 @@ _own_start = BaseConverter.start
 def _start(converter: Any) -> None:
     if not issubclass(converter.exporter_class, StandIn):
         _own_start(converter)
-    elif not converter.exporter_class.run(Command(converter)):
+        return
+    try:
+        done = converter.exporter_class.run(Command(converter))
+    except ValueError as error:
+        converter.log.error(str(error))
+        done = False
+    if not done:
         raise NbGraderException("Not all of it was done. The log says what is left, and why.")
 
 
@@ -183,5 +189,10 @@ class CarefulCollect(ExchangeCollect):
             for record in self.src_records
             if record["username"] is not None
         ]
-        if not self.take(sorted(entries), sorted(self._unreadable)):
+        try:
+            done = self.take(sorted(entries), sorted(self._unreadable))
+        except ValueError as error:
+            self.log.error(str(error))
+            done = False
+        if not done:
             raise ExchangeError("Not all of it was collected.")

@@ -3,7 +3,7 @@
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from msgspec.structs import replace
@@ -13,6 +13,7 @@ from tilecamp.adapters.nbgrader import Command, open_gradebook
 from tilecamp.classroom import gradebook
 from tilecamp.classroom.course import Course, CourseError, told, usable_id
 from tilecamp.classroom.entering import Clerk, other_work
+from tilecamp.classroom.history import Journal, grading_digest
 from tilecamp.classroom.marks import Mark, read_mark
 from tilecamp.classroom.panel import Entry, Panel, open_panel
 from tilecamp.classroom.submission import read_submission
@@ -68,6 +69,7 @@ class Batch:
         self.panel = panel
         self.task = task
         self.clerk = Clerk(course, book, task, command.file_mode, command.late_penalty)
+        self.journal = Journal(self.clerk, "autograde", "nbgrader autograde" + " --force" * command.force)
         self.problems: dict[str, list[str]] = defaultdict(list)
         """For each student, why something is still not graded."""
         self._done = self._total = 0
@@ -135,7 +137,9 @@ class Batch:
             self.clerk.render(mark)
             now = before
         else:
-            self.clerk.commit(replace(mark, review=other_work(task, earlier, mark)))
+            replaces = earlier and grading_digest(earlier) != grading_digest(mark)
+            with self.journal.changing(student) if replaces else nullcontext():
+                self.clerk.commit(replace(mark, review=other_work(task, earlier, mark)))
             command.after(task.name, student)
             now = gradebook.standing(self.book, task.name, student)
         if submission.folder is None:

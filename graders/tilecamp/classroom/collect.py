@@ -17,6 +17,7 @@ from tilecamp.capture.hand_in import MOST_ENTRIES
 from tilecamp.classroom.course import Course, CourseError, told, usable_id
 from tilecamp.classroom.submission import NOT_COLLECTED, TIMESTAMP, handed_in_at
 from tilecamp.clues import printable
+from tilecamp.files import share
 
 DEPTH = 2 * limits.HAND_IN_DEPTH
 
@@ -97,12 +98,6 @@ def _take(exchange: Any, entry: Inbound, destination: Path) -> None:
     draft.rename(destination)
     recover(destination)
     exchange.log.info(told("class_collected", student=entry.student, time=entry.time))
-
-
-def share(folder: Path) -> None:
-    """Open a folder that we have just made to the course's other staff."""
-    for path in (folder, *folder.rglob("*")):
-        path.chmod(path.stat().st_mode | (0o2770 if path.is_dir() else 0o660))
 
 
 def _account(user: int) -> str:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp.clues import printable
+from tilecamp.exercises.local import load_masters
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.settings import FILE_NAME, Settings, read_settings
 
@@ -38,12 +39,16 @@ def usable_id(student: str) -> bool:
 
 
 class Course:
-    """A view of nbgrader's CourseDirectory, whose settings decide every path."""
+    """A view of nbgrader's CourseDirectory, whose settings decide every path.
+
+    Making one loads the course's own exercises, and raises SpecError if it cannot.
+    """
 
     def __init__(self, coursedir: Any) -> None:
         self.coursedir = coursedir
         self.root = Path(coursedir.root)
         self.private = self.root / PRIVATE_FOLDER
+        load_masters(self.root / coursedir.source_directory)
 
     @cached_property
     def settings(self) -> Settings:

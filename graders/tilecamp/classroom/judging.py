@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from tilecamp.classroom.marks import Mark
+from tilecamp.classroom.seed import fingerprint
 from tilecamp.classroom.submission import Submission
 from tilecamp.classroom.tasks import Part, Task
 from tilecamp.clues import clue
@@ -72,7 +73,9 @@ class Judge:
             hand_in=submission.digest,
             conditions=digest,
             judged=datetime.now(UTC).isoformat(timespec="seconds"),
+            seed=fingerprint(self.conditions.seed),
             report=report,
+            older={name: same.origin(name) for name in kept} if same else {},
             paper=submission.paper,
             waiting=waiting,
             same_log=earlier.same_log if earlier else {},

@@ -6,10 +6,12 @@ from pathlib import Path
 from tilecamp.classroom.course import PRIVATE_FOLDER, CourseError
 from tilecamp.classroom.seed import course_seed
 from tilecamp.classroom.stubs import task_files
+from tilecamp.files import share
 from tilecamp.settings import FILE_NAME
 
 COURSE_FILES = ("nbgrader_config.py", "nbgrader_config.json", FILE_NAME)
 NOT_FOR_GIT = (PRIVATE_FOLDER, "gradebook.db", "grades.csv", "submitted", "autograded", "feedback", "reports")
+SHARING = b"\n# The staff share this folder through its group.\nc.CourseDirectory.groupshared = True\n"
 
 
 def checkout() -> Path | None:
@@ -61,14 +63,20 @@ def lay_out_student(root: Path) -> Layout:
     return layout
 
 
-def lay_out_instructor(root: Path) -> Layout:
+def lay_out_instructor(root: Path, shared: bool = False) -> Layout:
     """Without a checkout the masters are the stubs themselves. Grading needs no reference answer."""
     layout, kit = Layout(root), _kit()
     for name in COURSE_FILES:
-        layout.add(name, (kit / name).read_bytes())
+        layout.add(name, (kit / name).read_bytes() + SHARING * (shared and name == COURSE_FILES[0]))
     layout.add(".gitignore", "".join(f"/{name}\n" for name in NOT_FOR_GIT).encode())
     layout.add_folder(kit / "assignments", "assignments")
     layout.add_folder(kit / ("solutions" if checkout() else "assignments"), "solutions", (FILE_NAME,))
     (root / "submitted").mkdir(exist_ok=True)
     course_seed(root / PRIVATE_FOLDER)
+    if shared:
+        # SQLite would make the gradebook writable by its first user alone.
+        (root / "gradebook.db").touch()
+        for name in ("autograded", "feedback", "reports"):
+            (root / name).mkdir(exist_ok=True)
+        share(root)
     return layout

@@ -94,15 +94,19 @@ def open_panel(
             conditions = conditions_for(settings, settings.device, seed)
             _approve(conditions, log)
             jobs = settings.jobs or default_jobs(conditions.card is not None)
-            try:
-                pool = opened.enter_context(Pool(settings.isolation == "required", private))
-            except IsolationError as error:
-                raise CourseError("class_no_isolation", reason=error) from None
-            stages = LocalStages(pool, jobs)
+            stages = LocalStages(opened.enter_context(course_pool(course, config)), jobs)
             log.info(told("scale_local", jobs=jobs))
         kept = settings.cache and cache != "off"
         folder = course.private / CACHE_FOLDER
         yield Panel(stages, conditions, Cache(folder, renew=cache == "renew") if kept else None, jobs)
+
+
+def course_pool(course: Course, config: Any) -> Pool:
+    """Workers on this machine, from which the course's files are hidden."""
+    try:
+        return Pool(course.settings.isolation == "required", course.private_paths(config))
+    except IsolationError as error:
+        raise CourseError("class_no_isolation", reason=error) from None
 
 
 def _approve(conditions: Conditions, log: logging.Logger) -> None:

@@ -6,7 +6,8 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tilecamp.cli import answers, authoring, course, debug, determinism, doctor, llama, profile
+from tilecamp.cli import answers, authoring, course, debug, determinism, doctor, llama, profile, staff
+from tilecamp.exercises.local import load_exercises
 from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2
@@ -18,13 +19,18 @@ def main(arguments: Sequence[str] | None = None) -> int:
         prog="tilecamp", description="A course on writing GPU kernels, and its grader."
     )
     parser.add_argument("--version", action="version", version=f"tilecamp {__version__}")
+    parser.add_argument(
+        "--specs", metavar="DIR", help="first run the .spec.py files of your course's own exercises in DIR"
+    )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (answers, doctor, debug, profile, determinism, llama, course, authoring):
+    for module in (answers, doctor, debug, profile, determinism, llama, course, staff, authoring):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
+        if options.specs:
+            load_exercises(options.specs)
         return int(options.run(options))
     except (ValueError, OSError) as error:
         print(f"tilecamp: {error}", file=sys.stderr)

@@ -3,17 +3,20 @@
 import argparse
 import json
 import sys
+from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import DEFAULT_SEED
+from tilecamp.exercises.local import SUFFIX
 from tilecamp.messages import preferred_language
 from tilecamp.report import write_report
 from tilecamp.settings import DEVICES
 from tilecamp.show.text import aligned, report_text
 from tilecamp.student.checking import check
 from tilecamp.student.hints import hint
+from tilecamp.tools.common import UsageError
 
 LISTED_FIELDS = ("id", "task", "file", "language", "points")
 
@@ -59,6 +62,10 @@ def add_commands(commands: Any) -> None:
 
 
 def _check(options: argparse.Namespace) -> int:
+    folder = Path(options.folder)
+    for path in folder.glob(f"*{SUFFIX}"):
+        if path.name.removesuffix(SUFFIX) not in EXERCISES:
+            print(UsageError("spec_not_loaded", path=path, folder=folder), file=sys.stderr)
     report = check(
         options.folder,
         options.exercise,

@@ -1,4 +1,4 @@
-"""`tilecamp verify`."""
+"""`tilecamp new` and `tilecamp verify`."""
 
 import argparse
 import os
@@ -9,6 +9,7 @@ from typing import Any
 from tilecamp.cli.parsing import add_command
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.cases import DEFAULT_SEED
+from tilecamp.exercises.local import load_masters
 from tilecamp.messages import preferred_language
 from tilecamp.settings import DEVICES
 from tilecamp.show.text import device_line, findings_text, points_text
@@ -17,6 +18,13 @@ from tilecamp.tools.common import shared_pool
 
 
 def add_commands(commands: Any) -> None:
+    summary = "start an exercise of your own in your course's folder"
+    parser = add_command(commands, "new", _new, summary, "tilecamp new tl_gelu --task task12")
+    parser.add_argument("id", metavar="ID", help="also the name of its file and its function")
+    parser.add_argument("--task", metavar="TASK", required=True, help="a new task, or one not yet graded")
+    parser.add_argument("--language", choices=["tilelang", "ninetoothed"], default="tilelang")
+    parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
+
     parser = add_command(
         commands,
         "verify",
@@ -35,10 +43,22 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--findings", action="store_true", help="show what a student would be told")
 
 
+def _new(options: argparse.Namespace) -> int:
+    from tilecamp.classroom.course import told
+    from tilecamp.staff.new_exercise import new_exercise
+    from tilecamp.staff.office import Office
+
+    for path in new_exercise(Office(options.course), options.id, options.task, options.language):
+        print(os.path.relpath(path))
+    print(told("new_next", id=options.id, task=options.task))
+    return 0
+
+
 def _verify(options: argparse.Namespace) -> int:
     from tilecamp.classroom.course import CourseError, told
     from tilecamp.classroom.verify import claims
 
+    load_masters(options.masters)
     named = [each for name in options.names for each in of_task(name) or [exercise_named(name)]]
     wanted = [
         claim

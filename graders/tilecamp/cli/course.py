@@ -21,6 +21,9 @@ def add_commands(commands: Any) -> None:
         action="store_true",
         help="a folder in which `nbgrader autograde TASK` grades what lies under submitted/STUDENT/TASK",
     )
+    parser.add_argument(
+        "--shared", action="store_true", help="with --instructor: open it to the folder's group"
+    )
 
     parser = add_command(
         commands,
@@ -38,10 +41,13 @@ def add_commands(commands: Any) -> None:
 
 
 def _init(options: argparse.Namespace) -> int:
-    from tilecamp.classroom.course import told
+    from tilecamp.classroom.course import CourseError, told
     from tilecamp.classroom.layout import checkout, lay_out_instructor, lay_out_student
 
-    layout = (lay_out_instructor if options.instructor else lay_out_student)(options.folder)
+    if options.shared and not options.instructor:
+        raise CourseError("init_shared_alone")
+    folder = options.folder
+    layout = lay_out_instructor(folder, options.shared) if options.instructor else lay_out_student(folder)
     print(told("init_made", count=len(layout.made), folder=options.folder))
     for name in layout.kept:
         print(told("init_kept", name=name))

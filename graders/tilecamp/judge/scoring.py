@@ -21,7 +21,7 @@ VAGUE = ("wrong_values", "unwritten_all")
 
 
 def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = None) -> Finding:
-    again = f"tilecamp check . --exercise {exercise.id}"
+    again = f"tilecamp {'--specs . ' if exercise.source else ''}check . --exercise {exercise.id}"
     if case is not None:
         again += f" --case {shlex.quote(token(case))}"
     values = {name: printable(text, 600) for name, text in seen.values.items()}

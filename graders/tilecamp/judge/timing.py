@@ -90,6 +90,7 @@ def time_case(gpu: Cuda, exercise: Exercise, benchmark: Benchmark, case: Case, p
         ),
         bounds={number: case.sizes[each.indexes] for number, each in enumerate(operands) if each.indexes},
         deterministic=exercise.deterministic,
+        spec=exercise.source,
         scalars=scalar_values(case),
     )
     shapes = [

@@ -1,0 +1,246 @@
+"""The commands of instructors and TAs. Each is a method of `Classroom`."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from tilecamp.cli.parsing import add_command
+from tilecamp.messages import preferred_language, say
+from tilecamp.tools.common import UsageError
+
+if TYPE_CHECKING:
+    from tilecamp.staff.classroom import Classroom
+
+Run = Callable[["Classroom", argparse.Namespace], int]
+
+
+def _add(commands: Any, name: str, run: Run, summary: str, example: str) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, partial(_in_course, run), summary, example)
+    parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
+    return parser
+
+
+def _in_course(run: Run, options: argparse.Namespace) -> int:
+    from tilecamp.staff.classroom import Classroom
+
+    return run(Classroom(options.course, who=getattr(options, "who", None)), options)
+
+
+def _logged(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument(
+        "--why", metavar="TEXT", required=required, default="", help="the reason, for the history"
+    )
+    parser.add_argument("--who", metavar="NAME", help="your name, if the staff share this account")
+
+
+def _dry_run(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--dry-run", action="store_true", help="show what would change, and change nothing")
+
+
+def _hand_in(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("student", metavar="STUDENT")
+    parser.add_argument("task", metavar="TASK")
+
+
+def add_commands(commands: Any) -> None:
+    _add_intake(commands)
+    _add_changes(commands)
+    _add_results(commands)
+
+
+def _add_intake(commands: Any) -> None:
+    summary, example = "enter a roster in the gradebook", "tilecamp roster import class.xlsx --dry-run"
+    parser = _add(commands, "roster", _roster, summary, example)
+    parser.add_argument("action", choices=["import"])
+    parser.add_argument("file", metavar="FILE", help="CSV, TSV or xlsx, or an export of Canvas or Moodle")
+    parser.add_argument("--id-column", metavar="HEADING", help="the column that holds the ids")
+    _dry_run(parser)
+
+    example = "tilecamp import task2 submissions.zip\n\nexit status: 1 if something was left out"
+    parser = _add(
+        commands, "import", _import, "take hand-ins from an LMS's zip or a folder of clones", example
+    )
+    parser.add_argument("task", metavar="TASK")
+    parser.add_argument("source", metavar="ZIP_OR_FOLDER")
+    parser.add_argument(
+        "--match",
+        metavar="NAME=STUDENT",
+        action="append",
+        default=[],
+        help="say whose a name is; may be repeated",
+    )
+    parser.add_argument(
+        "--at", metavar="TIME", help="when they were handed in, such as '2027-03-01 09:00 +0800'"
+    )
+    parser.add_argument(
+        "--update", action="store_true", help="replace earlier hand-ins, which are kept aside"
+    )
+    _dry_run(parser)
+
+
+def _add_changes(commands: Any) -> None:
+    example = (
+        "tilecamp regrade task2 --failed --dry-run\n"
+        "  tilecamp regrade task2 --student s1024 --exercise tl_add --why 'appeal'\n\n"
+        "exit status: 1 if something is still not graded"
+    )
+    parser = _add(commands, "regrade", _regrade, "judge hand-ins again, and show what differs", example)
+    parser.add_argument("task", metavar="TASK")
+    for name in ("student", "exercise"):
+        parser.add_argument(f"--{name}", metavar="ID", action="append", default=[], help="may be repeated")
+    for name, meaning in (
+        ("failed", "in which something failed"),
+        ("ungraded", "in which something is not graded"),
+        ("changed", "whose work, or the course's settings, changed since"),
+    ):
+        parser.add_argument(
+            f"--{name}",
+            dest="only",
+            action="append_const",
+            const=name,
+            default=[],
+            help=f"hand-ins {meaning}",
+        )
+    _dry_run(parser)
+    _logged(parser, required=False)
+
+    example = (
+        "tilecamp mark s1024 task2 reflection 2.5 --why 'first marking' --comment 'Which figure shows it?'"
+    )
+    parser = _add(commands, "mark", _mark, "give a manual mark, which regrades leave alone", example)
+    _hand_in(parser)
+    parser.add_argument("cell", metavar="CELL", help="an exercise's id, ID_log, ID_speed or reflection")
+    parser.add_argument(
+        "points", metavar="POINTS", type=_points, help="a number, or none to take the mark away"
+    )
+    parser.add_argument("--comment", metavar="TEXT", help="for the student, on a reflection")
+    _logged(parser)
+
+    example = "tilecamp extend s1024 task2 --days 2 --why 'illness'"
+    parser = _add(commands, "extend", _extend, "give a hand-in more time, and redo its late penalty", example)
+    _hand_in(parser)
+    parser.add_argument("--days", metavar="N", type=float, required=True, help="in all; 0 takes it away")
+    _logged(parser)
+
+    parser = _add(
+        commands, "history", _history, "list the changes to marks", "tilecamp history task2 --student s1024"
+    )
+    parser.add_argument("task", metavar="TASK", nargs="?")
+    parser.add_argument("--student", metavar="ID")
+
+    parser = _add(
+        commands, "undo", _undo, "put back what a change altered", "tilecamp undo 7 --why 'wrong seed'"
+    )
+    parser.add_argument("change", metavar="NUMBER", type=int, help="as `tilecamp history` shows it")
+    _logged(parser)
+
+
+def _add_results(commands: Any) -> None:
+    example = "tilecamp explain s1024 task2\n\nexit status: 1 if the run gives other verdicts now"
+    parser = _add(
+        commands, "explain", _explain, "show how a hand-in got its marks, and run it again", example
+    )
+    _hand_in(parser)
+    parser.add_argument("--no-run", action="store_true", help="only show what is on record")
+
+    example = "tilecamp export marks.xlsx\n  tilecamp export upload.csv --format canvas --task task2"
+    parser = _add(commands, "export", _export, "write the marks for a spreadsheet, Canvas or Moodle", example)
+    parser.add_argument("file", metavar="FILE")
+    parser.add_argument(
+        "--format", choices=["csv", "xlsx", "canvas", "moodle"], help="the default follows FILE"
+    )
+    parser.add_argument("--task", metavar="TASK", action="append", default=[], help="may be repeated")
+    parser.add_argument("--missing-as-zero", action="store_true", help="give 0 where nothing was handed in")
+
+    parser = _add(commands, "report", _report, "write one page about a task's class", "tilecamp report task2")
+    parser.add_argument("task", metavar="TASK")
+    parser.add_argument(
+        "--to", metavar="FILE", type=Path, help="the default is reports/TASK.html in the course"
+    )
+    parser.add_argument("--public", action="store_true", help="for students: no ids, names or code")
+
+
+def _points(text: str) -> float | None:
+    return None if text.lower() == "none" else float(text)
+
+
+def _tell(key: str, **values: object) -> int:
+    print(say(key, preferred_language(), **values))
+    return 0
+
+
+def _roster(classroom: "Classroom", options: argparse.Namespace) -> int:
+    print(classroom.import_roster(options.file, id_column=options.id_column, dry_run=options.dry_run))
+    return 0
+
+
+def _import(classroom: "Classroom", options: argparse.Namespace) -> int:
+    if bad := [text for text in options.match if "=" not in text]:
+        raise UsageError("import_bad_match", text=bad[0])
+    match = dict(text.rsplit("=", 1) for text in options.match)
+    result = classroom.import_hand_ins(
+        options.task,
+        options.source,
+        match=match,
+        at=options.at,
+        update=options.update,
+        dry_run=options.dry_run,
+    )
+    print(result)
+    return 1 if result.left_out else 0
+
+
+def _regrade(classroom: "Classroom", options: argparse.Namespace) -> int:
+    chosen = {"students": options.student, "exercises": options.exercise, "only": options.only}
+    result = classroom.regrade(options.task, why=options.why, dry_run=options.dry_run, **chosen)
+    print(result)
+    return 1 if result.problems else 0
+
+
+def _mark(classroom: "Classroom", options: argparse.Namespace) -> int:
+    where = options.student, options.task, options.cell
+    return _tell(
+        "history_logged",
+        number=classroom.mark(*where, options.points, why=options.why, comment=options.comment),
+    )
+
+
+def _extend(classroom: "Classroom", options: argparse.Namespace) -> int:
+    return _tell(
+        "history_logged",
+        number=classroom.extend(options.student, options.task, options.days, why=options.why),
+    )
+
+
+def _undo(classroom: "Classroom", options: argparse.Namespace) -> int:
+    return _tell("history_logged", number=classroom.undo(options.change, why=options.why))
+
+
+def _history(classroom: "Classroom", options: argparse.Namespace) -> int:
+    entries = classroom.history(task=options.task, student=options.student)
+    print("\n".join(entries) or say("history_empty", preferred_language()))
+    return 0
+
+
+def _explain(classroom: "Classroom", options: argparse.Namespace) -> int:
+    result = classroom.explain(options.student, options.task, rerun=not options.no_run)
+    print(result)
+    return 1 if result.reproduced is False else 0
+
+
+def _export(classroom: "Classroom", options: argparse.Namespace) -> int:
+    from tilecamp.staff.exports import blanks
+
+    chosen = {"format": options.format, "tasks": options.task, "missing_as_zero": options.missing_as_zero}
+    for line in blanks(classroom.export(options.file, **chosen)):
+        print(line)
+    return _tell("class_exported", path=options.file)
+
+
+def _report(classroom: "Classroom", options: argparse.Namespace) -> int:
+    name = f"{options.task}{'-public' * options.public}.html"
+    path = options.to or Path(options.course, "reports", name)
+    classroom.report(options.task, path, public=options.public)
+    return _tell("report_written", path=path)

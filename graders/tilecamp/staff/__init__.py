@@ -1,0 +1,1 @@
+"""What instructors and TAs do around grading: rosters, hand-ins, regrades, exports and the class report."""

@@ -1,0 +1,113 @@
+"""Whose is each file in an LMS's download, or in a folder of clones? A doubt is never settled by guessing."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tilecamp.classroom.course import told
+from tilecamp.staff.archives import PACKED, UNREADABLE, Entry
+from tilecamp.tools.grids import plain
+
+CANVAS = re.compile(r"(?P<label>(?P<name>[^\W\d_]*)_(?:LATE_|late_)?(?P<id>\d+))_\d{3,}_(?P<rest>.+)")
+MOODLE = re.compile(r"(?P<label>(?P<name>.+?)_\d+)_assignsubmission_[a-z]+_?(?P<rest>.*)")
+WRAPPERS = 3
+"""How many folders, such as one for each section, may lie above the students' own."""
+
+
+@dataclass
+class Sorted:
+    files: dict[str, list[Entry]] = field(default_factory=dict)
+    """Each student's files, named from their own folder down."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What each student's hand-in is called in the source."""
+    unmatched: dict[str, str] = field(default_factory=dict)
+    """For each name in the source, why it is nobody's."""
+
+
+class Roster:
+    def __init__(self, students: Sequence[Any]) -> None:
+        self._by_id: dict[str, set[str]] = defaultdict(set)
+        self._by_name: dict[str, set[str]] = defaultdict(set)
+        self._by_lms_id = {each.lms_user_id: each.id for each in students if each.lms_user_id}
+        for each in students:
+            first, last = each.first_name or "", each.last_name or ""
+            self._by_id[each.id.casefold()].add(each.id)
+            for name in filter(None, map(plain, (first + last, last + first, each.email or ""))):
+                self._by_name[name].add(each.id)
+
+    def in_canvas(self, name: str, number: str) -> set[str]:
+        if number in self._by_lms_id:
+            return {self._by_lms_id[number]}
+        # A namesake whose Canvas id is known to be another is not this student.
+        return (self.named(number) or self.named(name)) - {*self._by_lms_id.values()}
+
+    def named(self, text: str) -> set[str]:
+        """Those whose id stands in the text as whole words or, failing that, whose full name does."""
+        text = text.casefold()
+        words = [match.span() for match in re.finditer(r"[a-z0-9]+|[^\Wa-z0-9_]+", text)][:40]
+        spans = [(start, stop) for at, (start, _) in enumerate(words) for _, stop in words[at:]]
+        for table, key in ((self._by_id, str), (self._by_name, plain)):
+            hits = [(start, stop) for start, stop in spans if key(text[start:stop]) in table]
+            # `li-wei` holds `li`, and is not li's.
+            whole = [
+                one for one in hits if not any(b != one and b[0] <= one[0] < one[1] <= b[1] for b in hits)
+            ]
+            if whole:
+                return {student for start, stop in whole for student in table[key(text[start:stop])]}
+        return set()
+
+
+def _claim(entry: Entry, roster: Roster, given: Mapping[str, str]) -> tuple[str, set[str], tuple[str, ...]]:
+    """The name of the hand-in that a file is part of, the students that it fits, and the file's path in it."""
+    for depth, part in enumerate(entry.parts[: WRAPPERS + 1]):
+        above, below = entry.parts[:depth], entry.parts[depth + 1 :]
+        label, rest, final = part, "" if below else part, True
+        if moodle := MOODLE.fullmatch(part):
+            label, rest, students = moodle["label"], moodle["rest"], roster.named(moodle["name"])
+        elif canvas := CANVAS.fullmatch(part):
+            label, rest = canvas["label"], canvas["rest"]
+            students = roster.in_canvas(canvas["name"], canvas["id"])
+        else:
+            students, final = roster.named(part if below else part.rpartition(".")[0] or part), False
+        name = "/".join((*above, label))
+        if name in given:
+            return name, {given[name]}, (*filter(None, [rest]), *below)
+        if students or final:
+            loose = not final and not below and not part.lower().endswith((*PACKED, *UNREADABLE))
+            if loose and len(students) == 1:
+                name = "/".join((*above, f"*{min(students)}*"))
+            return name, students, (*filter(None, [rest]), *below)
+    return "", set(), entry.parts
+
+
+def sort_out(entries: Sequence[Entry], students: Sequence[Any], given: Mapping[str, str]) -> Sorted:
+    """`given` settles names by hand: it maps a name, as `unmatched` lists it, to a student."""
+    roster, result = Roster(students), Sorted()
+    claims: dict[str, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    lost, wrappers = [], {""}
+    for entry in entries:
+        name, fitting, parts = _claim(entry, roster, given)
+        above = name.split("/")[:-1]
+        wrappers |= {"/".join(above[: depth + 1]) for depth in range(len(above))}
+        if len(fitting) == 1:
+            claims[min(fitting)][name].append(replace(entry, parts=parts))
+        elif fitting:
+            result.unmatched[name] = told("import_fits_several", students=", ".join(sorted(fitting)))
+        elif name:
+            result.unmatched[name] = told("import_fits_nobody")
+        else:
+            lost.append(entry)
+    for entry in lost:
+        prefixes = ["/".join(entry.parts[: depth + 1]) for depth in range(len(entry.parts))]
+        name = next((each for each in prefixes if each not in wrappers), entry.name)
+        result.unmatched[name] = told(
+            entry.refusal if entry.refusal == "import_escapes" else "import_fits_nobody"
+        )
+    for student, hand_ins in sorted(claims.items()):
+        chosen = [name for name in hand_ins if name in given] or list(hand_ins)
+        if len(chosen) == 1:
+            result.labels[student], result.files[student] = chosen[0], hand_ins.pop(chosen[0])
+        result.unmatched |= dict.fromkeys(hand_ins, told("import_one_of_several", student=student))
+    return result

@@ -1,0 +1,122 @@
+"""From whatever a student sent to a task's folder: finding it among nested ones, and mending its names."""
+
+import re
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from tilecamp.capture.hand_in import decode_text
+from tilecamp.classroom.course import CourseError, told
+from tilecamp.classroom.submission import NOT_COLLECTED, SECRET, TIMESTAMP
+from tilecamp.staff.archives import HAND_IN_BYTES, HAND_IN_FILES, Entry, unpacked
+
+COPY_MARKS = r"(?:[ _-]*(?:[(（]\d+[)）]|copy|的?副本|(?<=[ -])\d{1,2}))*"
+"""What browsers, file managers and Canvas put after a name that is taken."""
+TASK_NAME = re.compile(r"(?<![a-z])task[ _-]?0*(\d+)", re.IGNORECASE)
+Place = tuple[str, ...]
+
+
+@dataclass
+class Tidied:
+    files: dict[str, bytes] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    refused: list[str] = field(default_factory=list)
+
+
+def _meant(name: str, wanted: Mapping[str, bytes | None]) -> str | None:
+    """The wanted name that this one is a copy of. The longest wins: `ninetoothed_rope.py` is not `rope.py`."""
+    for each in sorted(wanted, key=len, reverse=True):
+        stem, dot, suffix = (re.escape(part) for part in each.partition("."))
+        inner = suffix.replace(r"\.", COPY_MARKS + r"\.")
+        pattern = (
+            rf"(?!test_|benchmark_)(?:.*[ _-])?{stem}" if each.endswith(".py") else rf"(?:.*[ _-])?{stem}"
+        )
+        if re.fullmatch(rf"{pattern}{COPY_MARKS}{dot}{inner}(?:\.txt|\.py)?", name, re.IGNORECASE):
+            return each
+    return None
+
+
+def _is_written(entry: Entry, stub: bytes | None) -> bool:
+    if stub is None or entry.size > 2 * len(stub) + 1024:
+        return True
+    return decode_text(entry.read()).split() != decode_text(stub).split()
+
+
+def _for_another_task(place: Place, task: str) -> bool:
+    named = [f"task{number}" for part in place for number in TASK_NAME.findall(part)]
+    return bool(named) and task != named[-1] and task not in place
+
+
+def tidy(entries: list[Entry], task: str, wanted: Mapping[str, bytes | None]) -> Tidied:
+    """`wanted` maps each file that is graded to its released contents. Raises CourseError for a doubt."""
+    result, everything = Tidied(), unpacked(entries)
+    usable = [each for each in everything if not each.refusal and each.parts]
+    places: dict[Place, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in usable:
+        if name := _meant(entry.parts[-1], wanted):
+            places[entry.parts[:-1]][name].append(entry)
+    # One that is named after another task counts only if it is all there is: a clone has every task.
+    fitting = [place for place in places if not _for_another_task(place, task)]
+    if not fitting:
+        refusals = [f"{each.name}: {told(each.refusal)}" for each in everything if each.refusal][:3]
+        raise CourseError("import_nothing_found", files=", ".join(wanted), more=" ".join(refusals))
+
+    def rank(place: Place) -> tuple[int, ...]:
+        written = [
+            name
+            for name, copies in places[place].items()
+            if name.endswith(".py") and any(_is_written(each, wanted[name]) for each in copies)
+        ]
+        return bool(written), task in place, len(written), len(places[place]), -len(place)
+
+    ranks = {place: rank(place) for place in fitting}
+    root, *others = sorted(fitting, key=ranks.__getitem__, reverse=True)
+    if others and ranks[others[0]] == ranks[root]:
+        raise CourseError("import_two_folders", one="/".join(root), other="/".join(others[0]))
+    if rivals := ["/".join(place) or "." for place in others if ranks[place][0]]:
+        result.notes.append(
+            told("import_chose_folder", folder="/".join(root) or ".", others=", ".join(rivals))
+        )
+
+    names = {each: "/".join(each.parts[len(root) :]) for each in usable if each.parts[: len(root)] == root}
+    for name, copies in places[root].items():
+        chosen = max(copies, key=lambda each: _preference(each, name, wanted[name]))
+        names |= {each: f"{name}.orig" for each in copies if each.parts[-1] == name} | {chosen: name}
+        if len(copies) > 1 or chosen.parts[-1] != name:
+            sent = ", ".join(sorted(each.parts[-1] for each in copies))
+            result.notes.append(told("import_renamed", name=name, chosen=chosen.parts[-1], sent=sent))
+    _read(result, names, wanted)
+    for entry in everything:
+        if entry.refusal:
+            result.refused.append(entry.name)
+            result.notes.append(f"{entry.name}: {told(entry.refusal)}")
+    return result
+
+
+def _preference(entry: Entry, name: str, stub: bytes | None) -> tuple[object, ...]:
+    """Work before an untouched stub, then the right name, then the latest copy."""
+    numbers = [int(digits) for digits in re.findall(r"\d{1,9}", entry.parts[-1])]
+    return _is_written(entry, stub), entry.parts[-1] == name, numbers, entry.parts[-1]
+
+
+def _read(result: Tidied, names: Mapping[Entry, str], wanted: Mapping[str, bytes | None]) -> None:
+    """The graded files first and then the small ones, so that a data set cannot crowd out an answer."""
+    room, folders = (
+        HAND_IN_BYTES,
+        {name[:at] for name in names.values() for at, c in enumerate(name) if c == "/"},
+    )
+    for entry, name in sorted(names.items(), key=lambda pair: (pair[1] not in wanted, pair[0].size)):
+        if name.partition("/")[0] in (TIMESTAMP, SECRET, NOT_COLLECTED):
+            continue
+        clashes = (
+            name in result.files
+            or (name in folders and name not in wanted)
+            or name.partition("/")[0] in result.files
+        )
+        if entry.size > room or len(result.files) >= HAND_IN_FILES or len(name) > 500 or clashes:
+            result.refused.append(name)
+        else:
+            result.files[name] = entry.read()
+            room -= entry.size
+    if result.refused:
+        result.notes.append(f"{', '.join(result.refused[:10])}: {told('import_too_large')}")

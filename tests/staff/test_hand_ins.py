@@ -1,0 +1,168 @@
+"""Hand-ins from Canvas, Moodle and folders of clones."""
+
+import io
+import stat
+import tarfile
+import zipfile
+
+import pytest
+
+from tilecamp.staff import archives
+from tilecamp.staff.classroom import Classroom
+
+ROSTER = """Student ID,Last Name,First Name,lms_user_id
+li,Li,Na,501
+li-wei,Li,Wei,502
+2024001,张三,,
+2024002,王芳,,
+2024003,王芳,,
+"""
+
+
+@pytest.fixture
+def staff(course):
+    (course.root / "roster.csv").write_text(ROSTER, encoding="utf-8")
+    staff = Classroom(course.root)
+    staff.import_roster(course.root / "roster.csv")
+    return staff
+
+
+def zipped(files):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+@pytest.fixture
+def take(staff, tmp_path):
+    def take(files, **options):
+        (tmp_path / "all.zip").write_bytes(files if isinstance(files, bytes) else zipped(files))
+        return staff.import_hand_ins("task2", tmp_path / "all.zip", **options)
+
+    return take
+
+
+def submitted(course):
+    root = course.root / "submitted"
+    files = (path for path in root.rglob("*") if path.is_file())
+    return {
+        path.relative_to(root).as_posix().replace("/task2", "", 1): path.read_text("utf-8") for path in files
+    }
+
+
+def test_canvas(course, take):
+    result = take(
+        {
+            "lina_501_88001_solution-1.py": "first",
+            "lina_501_88002_solution-2.py": "second",
+            "lina_501_88003_benchmark_add.log-1.json": "log",
+            "liwei_LATE_502_88004_2024001.zip": zipped(
+                {"hw/task2/solution.py": "zipped", "__MACOSX/._x": ""}
+            ),
+            "lina_777_88005_solution.py": "a namesake",
+        }
+    )
+    assert submitted(course) == {
+        "li/solution.py": "second",
+        "li/solution-1.py": "first",
+        "li/benchmark_add.log.json": "log",
+        "li-wei/solution.py": "zipped",
+    }
+    assert list(result.left_out) == ["lina_777"]
+    assert result.missing == ["2024001", "2024002", "2024003"]
+    assert "Canvas calls it late" in str(result)
+
+
+def test_moodle_with_gbk_names_and_namesakes(course, take):
+    files = {
+        "NAME_11_assignsubmission_file/solution (1).py": "x",
+        "王芳_12_assignsubmission_file/solution.py": "y",
+    }
+    data = zipped(files).replace(b"NAME", "张三".encode("gbk"))
+    result = take(data)
+    assert submitted(course) == {"2024001/solution.py": "x"}
+    assert "2024002, 2024003" in result.left_out["王芳_12"]
+    result = take(data, match={"王芳_12": "2024003"})
+    assert (result.imported, result.unchanged, result.left_out) == (["2024003"], ["2024001"], {})
+
+
+def test_clones(course, staff, tmp_path):
+    stub = (course.root / "assignments/task2/solution.py").read_text("utf-8")
+    files = {
+        "kernels-li-wei/task2/solution.py": "mine",
+        "kernels-li-wei/task2/lib/helper.py": "helper",
+        "kernels-li-wei/task2/timestamp.txt": "1999-01-01",
+        "kernels-li-wei/task3/solution.py": "another task",
+        "kernels-li-wei/.git/config": "",
+        "kernels-li/solution.py": stub,
+        "kernels-li/solution - 副本.py": "work",
+        "2024001张三/old/solution.py": "one",
+        "2024001张三/new/solution.py": "other",
+        "2024002/notes.txt": "",
+        "stranger/solution.py": "",
+    }
+    for name, text in files.items():
+        (tmp_path / "clones/A" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "clones/A" / name).write_text(text, "utf-8")
+    (tmp_path / "clones/A/kernels-li/ninetoothed_add.py").symlink_to(
+        course.root / "solutions/task2/ninetoothed_add.py"
+    )
+    assert staff.import_hand_ins("task2", tmp_path / "clones", dry_run=True).imported == ["li", "li-wei"]
+    assert submitted(course) == {}
+    result = staff.import_hand_ins("task2", tmp_path / "clones")
+    assert submitted(course) == {
+        "li-wei/solution.py": "mine",
+        "li-wei/lib/helper.py": "helper",
+        "li/solution.py": "work",
+        "li/solution.py.orig": stub,
+        "li/not_collected.txt": "ninetoothed_add.py",
+    }
+    assert sorted(result.left_out) == ["A/2024001张三", "A/2024002", "A/stranger"]
+
+
+def test_a_second_hand_in_needs_update_and_the_first_is_kept(course, take):
+    take({"li_solution.py": "first"})
+    assert "--update" in str(take({"li/solution.py": "second"}))
+    assert take({"li/solution.py": "second"}, update=True, at="2030-01-01 08:00 +0800").imported == ["li"]
+    assert submitted(course) == {
+        "li/solution.py": "second",
+        "li/timestamp.txt": "2030-01-01 00:00:00.000000 UTC",
+    }
+    assert [each.read_text() for each in (course.root / ".tilecamp/replaced").rglob("*.py")] == ["first"]
+    assert sorted(take({"li/solution.py": "a", "li (2)/solution.py": "b"}).left_out) == ["li", "li (2)"]
+
+
+def test_an_archive_cannot_escape_or_swell(course, take, tmp_path, monkeypatch):
+    monkeypatch.setattr(archives, "HAND_IN_BYTES", 100_000)
+    link = zipfile.ZipInfo("li/ninetoothed_add.py")
+    link.external_attr = (stat.S_IFLNK | 0o777) << 16
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        for name in ("solution.py", "../../out.py"):
+            member = tarfile.TarInfo(name)
+            member.size = 3
+            archive.addfile(member, io.BytesIO(b"tar"))
+    result = take(
+        {
+            "li/solution.py": "kept",
+            "li/../../../out.py": "",
+            "li\\..\\..\\out.py": "",
+            f"{tmp_path}/out.py": "",
+            link: "../../../solutions/task2/ninetoothed_add.py",
+            "li-wei.zip": zipped({"solution.py": "0" * 200_000}),
+            "2024001.tar.gz": packed.getvalue(),
+            "2024002.zip": zipped({"a.zip": zipped({"b.zip": zipped({"solution.py": ""})})}),
+            "2024003.zip": b"PK damaged",
+        }
+    )
+    assert not list(tmp_path.rglob("out.py"))
+    answers = {name: text for name, text in submitted(course).items() if name.endswith(".py")}
+    assert answers == {"li/solution.py": "kept", "2024001/solution.py": "tar"}
+    assert "past the limits" in result.left_out["li-wei.zip"]
+    assert "past the limits" in result.left_out["2024002.zip"]
+    assert "damaged" in result.left_out["2024003.zip"]
+    monkeypatch.setattr(archives, "SOURCE_BYTES", 1000)
+    with pytest.raises(ValueError, match="Nothing was imported"):
+        take({"li/solution.py": "0" * 2000})

@@ -1,0 +1,132 @@
+"""Regrades, appeals and an instructor's own exercises, with real grading."""
+
+import subprocess
+import sys
+
+import pytest
+
+from support import ROOT, reference
+from tilecamp.cli import main
+
+pytestmark = pytest.mark.slow
+
+
+def tilecamp(course, *arguments, cwd=None):
+    command = [sys.executable, "-m", "tilecamp", *arguments]
+    return subprocess.Popen(
+        command,
+        cwd=cwd or course.root,
+        env=course.environment(),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    )
+
+
+def finished(process, status=0):
+    output, _ = process.communicate(timeout=600)
+    assert process.returncode == status, output
+    return output
+
+
+def test_a_regrade_is_previewed_logged_and_undone(staff, graded):
+    staff.mark("short", "task2", "nt_add", 1, why="an attempt on paper")
+    staff.extend("short", "task2", 1, why="illness")
+    before = graded.mark("short")
+    graded.hand_in("short", {"solution.py": reference("tl_add")})
+    preview = staff.regrade("task2", only="changed", dry_run=True)
+    (difference,) = preview.differences
+    assert (preview.judged, difference.cell, difference.old, difference.new) == (["short"], "tl_add", 3, 10)
+    assert "The code has changed: solution.py" in str(preview)
+    assert "last_block: fail → pass" in str(preview)
+    assert (graded.mark("short"), preview.change) == (before, None)
+    done = staff.regrade("task2", students="short", why="sent the wrong file")
+    assert staff.totals()[2].points == 11
+    assert "tl_add 3 → 10" in staff.history(task="task2")[-1]
+    with graded.gradebook() as book:
+        assert book.find_submission("task2", "short").extension.days == 1
+    staff.undo(done.change, why="past the deadline")
+    assert (graded.mark("short"), graded.marks("short")["tl_add"], graded.flagged("short")) == (
+        before,
+        3,
+        set(),
+    )
+    assert staff.regrade("task2", only="ungraded", dry_run=True).judged == []
+
+
+def test_two_tas_regrade_one_student_at_once_and_an_appeal_is_answered(staff, graded):
+    before = graded.report("right")
+    (graded.root / ".tilecamp/seed.json").unlink()
+    graded.nbgrader("generate_feedback", "task2")
+    runs = [
+        tilecamp(graded, "regrade", "task2", "--student", "right", "--exercise", name, "--why", "new seed")
+        for name in ("tl_add", "nt_add")
+    ]
+    for run in runs:
+        finished(run)
+    for old, new in zip(before.exercises, graded.report("right").exercises, strict=True):
+        assert new.points == old.points
+        assert new.cases[0].token != old.cases[0].token
+    assert [entry.split(",")[0] for entry in staff.history()] == ["Change 1", "Change 2"]
+    assert staff.totals()[1].late_penalty == 16
+    graded.hand_in("short", {"solution.py": "replaced since"})
+    appeal = staff.explain("short", "task2")
+    assert appeal.reproduced
+    for words in (
+        "tl_add: 3/10",
+        "N // BLOCK_N",
+        "fingerprint",
+        "tilelang 0.",
+        "not the ones that were graded",
+    ):
+        assert words in str(appeal)
+
+
+def test_autograde_logs_what_it_replaces_and_the_example_scripts_run(staff, graded):
+    graded.hand_in("short", {"solution.py": ""})
+    graded.nbgrader("autograde", "task2")
+    (entry,) = staff.history()
+    assert "autograde" in entry
+    assert "tl_add 3 → 0" in entry
+    scripts = {"weekly_list.py": "absent", "regrade_if_better.py": "0 of 1"}
+    for script, words in scripts.items():
+        command = [sys.executable, ROOT / "docs/examples" / script, "task2", "tl_add"][
+            : 3 + ("regrade" in script)
+        ]
+        assert (
+            words
+            in subprocess.run(command, cwd=graded.root, capture_output=True, text=True, check=True).stdout
+        )
+
+
+def test_an_instructors_own_exercises_go_from_new_to_a_mark(course, tmp_path):
+    for name, language in (("tl_bend", "tilelang"), ("nt_bend", "ninetoothed")):
+        finished(tilecamp(course, "new", name, "--task", "extra", "--language", language))
+    assert "8 of 8" in finished(tilecamp(course, "verify", "extra", "--jobs", "2"))
+    course.nbgrader("generate_assignment", "extra")
+    assert not (course.root / "assignments/extra/mistakes.toml").exists()
+    planted = f"open({str(tmp_path / 'ran')!r}, 'w')"
+    answer = (course.root / "solutions/extra/nt_bend.py").read_text("utf-8")
+    folder = course.hand_in("ada", {"nt_bend.py": answer}, "extra", whole=True)
+    assert "PASS nt_bend" in finished(
+        tilecamp(course, "--specs", ".", "check", "--exercise", "nt_bend", cwd=folder)
+    )
+    (folder / "nt_bend.spec.py").write_text(planted)
+    assert "--specs" in finished(tilecamp(course, "check", str(folder)), 2)
+    course.nbgrader("autograde", "extra")
+    marks = course.marks("ada", "extra")
+    assert (marks["nt_bend"], marks["tl_bend"]) == (10, 0)
+    assert not (tmp_path / "ran").exists()
+    spec = course.root / "solutions/extra/tl_bend.spec.py"
+    spec.write_text(spec.read_text().replace('rounding(expected, "float32")', "expected + 1e9"))
+    assert "No case shows this mistake" in finished(
+        tilecamp(course, "verify", "tl_bend", "--only", "constant"), 1
+    )
+    spec.write_text("import numpy\n1 / 0\n")
+    assert "tl_bend.spec.py:2: ZeroDivisionError" in course.nbgrader("autograde", "extra", status=1).stdout
+
+
+@pytest.mark.parametrize("name", ["tl_add", "../x", "random", "My Kernel", "x_log", "lambda"])
+def test_new_refuses_a_bad_name(course, name):
+    assert main(["new", name, "--task", "extra", "--course", str(course.root)]) == 2
+    assert not (course.root / "solutions/extra").exists()
