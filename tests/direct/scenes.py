@@ -2,6 +2,7 @@
 
 import io
 import pickle
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -9,12 +10,14 @@ import torch
 from IPython.core.interactiveshell import InteractiveShell
 from matplotlib.colors import to_rgb
 from matplotlib.image import imread
+from tilelang.autotuner.param import AutotuneResult
+from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
 from traitlets.config import Config
 
 import tilecamp
 from direct import cells
 from direct.cells import count_into, double, product, reverse, transpose
-from tilecamp.adapters.tilelang.live import CpuHooks, EitherKernel
+from tilecamp.adapters.tilelang.live import BesideGpu, CpuHooks
 from tilecamp.tools.direct import recording, regions
 from tilecamp.tools.direct.session import session
 
@@ -54,6 +57,7 @@ def test_minus_one_is_poison_only_in_fresh_memory():
     total = torch.full((2,), -1, dtype=torch.int32)
     run = tilecamp.trace(count_into, total, 1)
     assert (total.tolist(), run.findings, run.bytes_read, run.bytes_written) == ([-1, 95], (), 384, 384)
+    assert not tilecamp.trace(lambda: count_into(torch.empty(2, dtype=torch.int32).fill_(-1), 1)).findings
     run = tilecamp.trace(lambda: count_into(torch.empty(2, dtype=torch.int32), 1))
     assert [each.kind for each in run.findings] == ["unwritten_read"]
 
@@ -72,13 +76,12 @@ def test_a_cell_shows_the_finding_and_no_traceback(capsys):
     shell = InteractiveShell.instance(config=Config(HistoryManager={"enabled": False}))
     source = """import tilelang, tilelang.language as T
 @tilelang.jit
-def clash(BLOCKS: int):
-    B = T.empty((1,), T.int32)
-    with T.Kernel(BLOCKS, threads=32) as block:
+def clash(B):
+    B: T.Tensor((1,), T.int32)
+    with T.Kernel(2, threads=32) as block:
         B[0] = block
-    return B
 """
-    for cell in ("%load_ext tilecamp", source, "clash(2)"):
+    for cell in ("%load_ext tilecamp", source, "import torch; clash(torch.zeros(1).int())"):
         shell.run_cell(cell, store_history=True)
     shown = capsys.readouterr().out
     assert "Cell In[2]:6    B[0] = block" in shown
@@ -151,13 +154,21 @@ def test_launches_add_up_and_limits_are_explained(monkeypatch):
         run.picture()
 
 
-def test_beside_a_gpu_only_other_tensors_need_the_compiler():
-    built = []
-    kernel = EitherKernel(
-        CpuHooks(session(), "sm_90"), lambda: built.append(1) or len, reverse.get_tir(X, 4), out_idx=[1]
+def test_beside_a_gpu_only_its_own_launches_need_the_compiler():
+    built, function = [], reverse.get_tir(X, 4)
+    stamped, _ = prepare_tvm_ffi_callee_allocated_outputs(
+        function, [1], supports_callee_allocated_outputs=True
     )
-    assert (torch.equal(kernel(X), X.flip(0)), built) == (True, [])
-    assert (kernel(X.to("meta")), kernel(X.to("meta")), built) == (100, 100, [1])
+    winner = Mock(prim_func=stamped, adapter=Mock(result_idx=[1]), pass_configs={}, return_value=100)
+    beside = BesideGpu(
+        CpuHooks(session(), "sm_90"),
+        for_gpu=lambda arguments: arguments[0].is_meta,
+        cached=lambda *_, **__: built.append(1) or len,
+        tune=lambda: AutotuneResult(kernel=winner),
+    )
+    kernels = beside.cached(function, out_idx=[1]), beside.tune().kernel
+    assert ([torch.equal(kernel(X), X.flip(0)) for kernel in kernels], built) == ([True, True], [])
+    assert ([kernel(X.to("meta")) for kernel in kernels * 2], built) == ([100] * 4, [1])
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

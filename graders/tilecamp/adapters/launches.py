@@ -1,11 +1,14 @@
 """What a library's launch hooks hand to whoever is recording."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, Protocol
 
 from tilecamp.clues import Clue, Site
 from tilecamp.program import Kernel, Scalar
+
+Chooser = Callable[[Sequence[Any]], bool]
+"""Says, from a launch's arguments, whether a real GPU is to run it."""
 
 
 @dataclass(frozen=True)

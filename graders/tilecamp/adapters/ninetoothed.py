@@ -21,11 +21,11 @@ import triton
 from ninetoothed import generation, naming
 
 from tilecamp.adapters import probes
-from tilecamp.adapters.launches import Call, LaunchSink
+from tilecamp.adapters.launches import Call, Chooser, LaunchSink
 from tilecamp.adapters.triton import probe_marks
 from tilecamp.adapters.triton.generated import Generated, normalise, statements
 from tilecamp.adapters.triton.guard import dotted
-from tilecamp.adapters.triton.hooks import Attempt, Chooser, intercepted, replaced
+from tilecamp.adapters.triton.hooks import Attempt, intercepted, replaced
 from tilecamp.adapters.triton.signature import torch_dtype_name
 from tilecamp.clues import Clue, Site, clue
 from tilecamp.program import Scalar

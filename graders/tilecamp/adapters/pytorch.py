@@ -6,7 +6,7 @@ They are meta tensors. Everything that an answer can ask about them, or about CU
 import contextlib
 import math
 import numbers
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from types import SimpleNamespace
 from typing import Any
 
@@ -73,14 +73,17 @@ def bytes_of(tensor: Any) -> Array:
 def poisoned(tensor: Any) -> Any:
     """Fill a new CPU tensor's memory with poison, and mark it as one that nothing has written."""
     bytes_of(tensor)[:] = POISON
-    tensor.is_fresh = True
+    tensor.poisoned_at = _version(tensor)
     return tensor
 
 
-def holds_cuda(arguments: Iterable[Any]) -> bool:
-    """Whether a launch is the GPU's: that is, unless it has tensors and all are on the CPU."""
-    on_cpu = [each.is_cpu for each in arguments if isinstance(each, torch.Tensor)]
-    return not on_cpu or not all(on_cpu)
+def first_use(tensor: Any) -> bool:
+    """Whether a tensor is as `poisoned` left it. Asking takes the mark off."""
+    return bool(vars(tensor).pop("poisoned_at", None) == _version(tensor))
+
+
+def _version(tensor: Any) -> int:
+    return 0 if tensor.is_inference() else int(tensor._version)
 
 
 class PoisonsEmpty(TorchFunctionMode):

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, partial
 from typing import Any
 
-import tilelang.cache
 import torch
 from tilelang.autotuner.tuner import AutoTuner
+from tilelang.cache import cached
+from tilelang.jit import abi
 from tilelang.jit.kernel import JITKernel
 
-from tilecamp.adapters.launches import LaunchSink
-from tilecamp.adapters.pytorch import holds_cuda, poisoned
+from tilecamp.adapters.launches import Chooser, LaunchSink
+from tilecamp.adapters.pytorch import poisoned
 from tilecamp.adapters.tilelang.hooks import Hooks, replace_gpu, take_over_compiling
 from tilecamp.clues import Stop
 
@@ -34,40 +35,30 @@ class CpuHooks(Hooks):
 class EitherKernel:
     """Stands for a JITKernel. It is compiled only once the GPU, or anything but a launch, needs it."""
 
-    def __init__(self, hooks: Hooks, build: Callable[[], Any], func: Any, *args: Any, **options: Any) -> None:
-        self.prim_func = func
-        self._hooks, self._build, self._args, self._options = hooks, build, args, options
-
-    @cached_property
-    def _compiled(self) -> Any:
-        return self._build()
-
-    @cached_property
-    def _simulated(self) -> Any:
-        kernel = JITKernel.__new__(JITKernel)
-        self._hooks.create(kernel, self.prim_func, *self._args, **self._options)
-        return kernel
+    def __init__(self, for_gpu: Chooser, compiled: Callable[[], Any], simulated: Callable[[], Any]) -> None:
+        self._for_gpu, self._compiled, self._simulated = for_gpu, cache(compiled), cache(simulated)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        return (self._compiled if holds_cuda(args) else self._simulated)(*args, **kwargs)
+        kernel = self._compiled() if self._for_gpu(args) else self._simulated()
+        return kernel(*args, **kwargs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
             raise AttributeError(name)
-        return getattr(self._compiled, name)
+        return getattr(self._compiled(), name)
 
 
-class _BesideGpu:
-    def __init__(self, hooks: Hooks) -> None:
-        self._hooks = hooks
-        self._cached, self._tune = tilelang.cache.cached, AutoTuner.run
+class BesideGpu:
+    def __init__(self, hooks: Hooks, for_gpu: Chooser, cached: Any, tune: Any) -> None:
+        """`cached` and `tune` are TileLang's own ways to compile and to autotune."""
+        self._hooks, self._for_gpu, self._cached, self._tune = hooks, for_gpu, cached, tune
         self._tuning = False
 
     def cached(self, func: Any = None, *args: Any, **options: Any) -> Any:
-        def build() -> Any:
-            return self._cached(self._hooks.tracer.without_probes(func), *args, **options)
-
-        return build() if self._tuning else EitherKernel(self._hooks, build, func, *args, **options)
+        compiled = partial(self._cached, self._hooks.tracer.without_probes(func), *args, **options)
+        if self._tuning:
+            return compiled()
+        return EitherKernel(self._for_gpu, compiled, partial(self._simulated, func, *args, **options))
 
     def tune(self, *args: Any, **kwargs: Any) -> Any:
         """The autotuner times real kernels on inputs of its own. The winner can then be simulated too."""
@@ -77,18 +68,23 @@ class _BesideGpu:
         finally:
             self._tuning = False
         best = result.kernel
-        outputs = list(best.adapter.result_idx)
-        either = EitherKernel(
-            self._hooks, lambda: best, best.prim_func, outputs, pass_configs=best.pass_configs
-        )
-        return replace(result, kernel=either)
+        # A winner that comes from the disk cache is marked with how its outputs are allocated.
+        written = best.prim_func.without_attr(abi.CALLEE_ALLOCATED_OUTPUTS_ATTR)
+        simulated = partial(self._simulated, written, best.adapter.result_idx, pass_configs=best.pass_configs)
+        return replace(result, kernel=EitherKernel(self._for_gpu, lambda: best, simulated))
+
+    def _simulated(self, *args: Any, **options: Any) -> Any:
+        kernel = JITKernel.__new__(JITKernel)
+        self._hooks.create(kernel, *args, **options)
+        return kernel
 
 
-def install(sink: LaunchSink, arch: str, has_gpu: bool) -> None:
+def install(sink: LaunchSink, arch: str, for_gpu: Chooser | None) -> None:
+    """`for_gpu` is None on a machine that has no GPU."""
     hooks = CpuHooks(sink, arch)
-    if not has_gpu:
+    if for_gpu is None:
         replace_gpu(hooks)
         return
-    beside = _BesideGpu(hooks)
+    beside = BesideGpu(hooks, for_gpu, cached, AutoTuner.run)
     AutoTuner.run = lambda *args, **kwargs: beside.tune(*args, **kwargs)
     take_over_compiling(hooks, beside.cached)

@@ -12,6 +12,7 @@ from triton.runtime.jit import JITFunction
 
 from tilecamp import limits
 from tilecamp.adapters.gpus import GPUS
+from tilecamp.adapters.launches import Chooser
 
 WARP_THREADS = 32
 REGISTERS_PER_BLOCK = 65536
@@ -31,7 +32,6 @@ class Attempt:
 
 Listener = Callable[[Any, Callable[[], list[Attempt]]], None]
 """Hears of a launch: the jit function, and a function that works out its attempts."""
-Chooser = Callable[[Sequence[Any]], bool]
 
 
 def target(arch: str) -> Any:

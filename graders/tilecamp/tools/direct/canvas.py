@@ -20,7 +20,7 @@ from tilecamp.tools.direct.recording import Access, Launch
 
 WIDTH, MARGIN, DPI = 8.6, 0.25, 192
 """Inches. A notebook shows the picture at half this many dots to the inch."""
-PAPER, INK, QUIET, BLANK = "#fbfbfc", "#1f2328", "#59636e", "#e6e9ed"
+PAPER, INK, QUIET, BLANK = "#fbfbfc", "#1f2328", "#59636e", "#dfe3e8"
 BLUE, ORANGE, PURPLE = "#8ec1ec", "#f6bd6b", "#c9aee6"
 
 
@@ -42,6 +42,7 @@ class Style:
     fill: str
     hatch: str = ""
     line: str = "none"
+    sign: str = ""
 
     def patch(self, x: float, y: float, width: float, height: float) -> Rectangle:
         return Rectangle(
@@ -118,6 +119,7 @@ class Canvas:
             if x + text_inches(words, 8.5) > WIDTH - 2 * MARGIN:
                 x, self.top = MARGIN, self.top + 0.24
             self.axes.add_patch(style.patch(x, self.top, 0.2, 0.16))
+            self.text(x + 0.1, self.top + 0.085, style.sign, 8.5, ha="center")
             self.text(x + 0.27, self.top + 0.085, words, 8.5, color=QUIET)
             x += 0.45 + text_inches(words, 8.5)
         self.top += 0.16 if entries else 0

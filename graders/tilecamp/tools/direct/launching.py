@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from tilecamp.adapters.launches import Call
-from tilecamp.adapters.pytorch import as_scalar, layout_of, storage_of
+from tilecamp.adapters.pytorch import as_scalar, first_use, layout_of, storage_of
 from tilecamp.clues import Site, Stop, clue
 from tilecamp.devices.languages import backend
 from tilecamp.devices.profiling.meter import Meter
@@ -54,7 +54,7 @@ class LiveLaunch:
         view = layout_of(value, list(self._memories).index(key))
         if view.dtype not in DTYPES:
             raise Stop(clue("dtype_unsupported", site, dtype=view.dtype))
-        is_fresh = vars(value).pop("is_fresh", False)
+        is_fresh = first_use(value)
         if view.storage == len(self.machine.storages):
             self.machine.storages.append(_storage(memory, view.dtype, is_fresh))
         return view

@@ -9,7 +9,7 @@ from tilecamp.dtypes import Array
 
 NOTHING = -1
 LONGEST_OVERHANG = {1: 4096, 2: 256}
-"""Padding is drawn at most so far past the edge of a vector, and of a matrix."""
+"""Padding is drawn so far past the edge of a vector, and of a matrix, or as far again as the axis."""
 LONGEST_ROW = 48
 SLABS_IN_A_ROW = 4
 
@@ -20,7 +20,7 @@ class Layout:
     def __init__(self, shape: tuple[int, ...], padding: Array) -> None:
         self.shape = shape
         rank = min(len(shape), 2)
-        reach = np.array([0] * (len(shape) - rank) + [LONGEST_OVERHANG[rank]] * rank)
+        reach = np.array([0] * (len(shape) - rank) + [max(LONGEST_OVERHANG[rank], n) for n in shape[-rank:]])
         self.padding = padding[((padding >= -reach) & (padding < reach + shape)).all(axis=1)]
         self.low = self.padding.min(axis=0, initial=0)
         spans = (np.maximum(self.padding.max(axis=0, initial=0) + 1, shape) - self.low).tolist()

@@ -18,6 +18,8 @@ MARKS = {
 }
 """The first regions of every tensor."""
 UNTOUCHED, PADDING, UNWRITTEN, RACE = range(len(MARKS))
+SHARED = Style(BLUE, sign="+")
+"""Stands in where the names of several blocks do not fit."""
 BLOCK_COLOURS = (BLUE, ORANGE, "#8fd8c8", PURPLE, "#e6e08a", "#f2b0bd", "#b4c0f5")
 STEP_COLOURS = {"read": (BLUE, "#bcdaf4"), "write": (ORANGE, "#fad7a3"), "both": (PURPLE, "#decdf0")}
 HEAT = LinearSegmentedColormap.from_list("heat", ["#d5e8f8", "#5b9fdc", "#173f73"])
@@ -75,7 +77,7 @@ def _block_labels(canvas: Canvas, count: int, first: int, last: int, grid: tuple
     if count == 1:
         return [canvas.say("direct_block", name=names[0]), names[0]]
     span, several = (" & " if count == 2 else " … ").join(names), canvas.say("direct_several", count=count)
-    return [f"{several}\n{span}", span, several]
+    return [f"{several}\n{span}", span, several, SHARED.sign]
 
 
 def by_step(accesses: Sequence[Access], size: int) -> Regions:

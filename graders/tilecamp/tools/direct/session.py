@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 
 import torch
 
-from tilecamp.adapters.launches import Call
-from tilecamp.adapters.pytorch import bytes_of, holds_cuda
+from tilecamp.adapters.launches import Call, Chooser
+from tilecamp.adapters.pytorch import bytes_of
 from tilecamp.clues import Clue, Site, Stop, clue
 from tilecamp.devices.profiling.job import why_not
 from tilecamp.dtypes import Array
@@ -59,13 +59,20 @@ class Session:
     def hook_tilelang(self) -> None:
         from tilecamp.adapters.tilelang import live
 
-        live.install(self, self.arch, torch.cuda.is_available())
+        live.install(self, self.arch, self._chooser())
 
     def hook_ninetoothed(self) -> None:
         from tilecamp.adapters import ninetoothed
 
-        for_gpu = holds_cuda if torch.cuda.is_available() else None
-        ninetoothed.install(self, self.arch, Path(self._scratch.name), for_gpu)
+        ninetoothed.install(self, self.arch, Path(self._scratch.name), self._chooser())
+
+    def _chooser(self) -> Chooser | None:
+        return self.is_for_gpu if torch.cuda.is_available() else None
+
+    def is_for_gpu(self, arguments: Sequence[Any]) -> bool:
+        """A launch that is given no tensor is the GPU's too, unless it is being traced."""
+        tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
+        return any(each.is_cuda for each in tensors) if tensors else self.recording is None
 
     def launch(self, calls: Sequence[Call]) -> None:
         """Nothing is timed, so an autotuner's first candidate stands for them all."""

@@ -32,7 +32,7 @@ MOST_AXES = 4
 MOST_RECTANGLES = 1500
 """With more, a tensor is drawn in colours alone."""
 LARGEST_CELL, RULED_CELL = 0.23, 0.055
-TALLEST, LEAST_HEIGHT = 3.4, 0.16
+STRETCHED_CELL, STRETCHED, TALLEST = 0.14, 1.3, 3.4
 LEFT, GAP = 0.45, 0.2
 """Inches, like the sizes above: room for the numbers of rows, and between tensors."""
 
@@ -48,13 +48,23 @@ class Panel:
     def title(self) -> str:
         return f"{self.tensor.name} {list(self.tensor.shape)}"
 
+    def cell_size(self, cell: float) -> tuple[float, float]:
+        """Cells are square, unless the tensor is so thin that its rows or columns would blur."""
+        rows, columns = self.layout.rows, self.layout.columns
+
+        def stretched(count: int, other: int) -> float:
+            is_thin = other >= 4 * count
+            return max(cell, min(STRETCHED_CELL, STRETCHED / count)) if is_thin else cell
+
+        return stretched(columns, rows), stretched(rows, columns)
+
     def inches(self, cell: float) -> float:
-        words = max(text_inches(self.title, 10.5), text_inches(self.note, 8.5))
-        return LEFT + max(self.layout.columns * cell, words) + GAP
+        words = max(text_inches(self.title, 10), text_inches(self.note, 8.5)) - GAP
+        return LEFT + max(self.layout.columns * self.cell_size(cell)[0], words) + GAP
 
 
 def draw(parts: Sequence[Part], counts: bool) -> Picture:
-    canvas, seen, styles = Canvas(), set[int](), set[Style]()
+    canvas, seen, styles = Canvas(), set[Style](), set[Style]()
     for part in parts:
         if part.block is None:
             subject = canvas.say("direct_how_often" if counts else "direct_which_block")
@@ -70,7 +80,9 @@ def draw(parts: Sequence[Part], counts: bool) -> Picture:
                 line = []
             line.append(panel)
         seen |= _draw_line(canvas, line, cell)
-    keys = [entry for number, entry in enumerate(regions.MARKS.items()) if number in seen]
+    keys = [
+        entry for entry in (("direct_shared", regions.SHARED), *regions.MARKS.items()) if entry[1] in seen
+    ]
     if parts[0].block is not None and not counts:
         used = [(name, Style(colours[0])) for name, colours in regions.STEP_COLOURS.items()]
         keys[:0] = [(f"direct_{name}", style) for name, style in used if style in styles]
@@ -123,21 +135,23 @@ def _cell(panels: Sequence[Panel]) -> float:
     layouts = [each.layout for each in panels]
     room = WIDTH - MARGIN - LEFT - GAP
     cell = min([LARGEST_CELL, *(min(room / each.columns, TALLEST / each.rows) for each in layouts)])
-    abreast = (WIDTH - len(panels) * (LEFT + GAP)) / max(sum(each.columns for each in layouts), 1) * 0.99
-    is_tall = any(each.rows * 3 > each.columns for each in layouts)
-    return min(cell, abreast) if is_tall and abreast > cell / 2.5 else cell
+    if any(each.rows * 3 > each.columns for each in layouts):
+        for smaller in np.linspace(cell, cell / 2.5, 30).tolist():
+            if sum(each.inches(smaller) for each in panels) <= WIDTH:
+                return float(smaller)
+    return cell
 
 
-def _draw_line(canvas: Canvas, panels: Sequence[Panel], cell: float) -> set[int]:
+def _draw_line(canvas: Canvas, panels: Sequence[Panel], cell: float) -> set[Style]:
     """Returns the marks that were used."""
-    x, bottom, seen = MARGIN / 2, canvas.top, set[int]()
+    x, bottom, seen = MARGIN / 2, canvas.top, set[Style]()
     for panel in panels:
         canvas.text(x + LEFT, canvas.top + 0.08, panel.title, 9.5, weight="bold")
         canvas.text(x + LEFT, canvas.top + 0.26, panel.note, 8.5, color=QUIET)
         cells = panel.layout.flat(panel.regions.numbers, regions.PADDING)
         grid = _Grid(canvas, panel, x + LEFT, canvas.top + 0.55, cell)
         grid.draw(cells)
-        seen |= {mark for mark in range(len(regions.MARKS)) if (cells == mark).any()}
+        seen |= grid.marks
         bottom = max(bottom, grid.y(len(cells)) + 0.22)
         x += panel.inches(cell)
     canvas.top = bottom
@@ -148,10 +162,8 @@ class _Grid:
     def __init__(self, canvas: Canvas, panel: Panel, left: float, top: float, cell: float) -> None:
         self._canvas, self._panel, self._layout = canvas, panel, panel.layout
         self._left, self._top = left, top
-        self._width = max(cell, LEAST_HEIGHT / panel.layout.columns)
-        self._height = max(cell, LEAST_HEIGHT / panel.layout.slab[0] / math.sqrt(panel.layout.slabs))
-        if len(panel.layout.shape) == 1:
-            self._height = max(cell, min(LEAST_HEIGHT, TALLEST / 2 / panel.layout.rows))
+        self.marks: set[Style] = set()
+        self._width, self._height = panel.cell_size(cell)
 
     def x(self, column: float) -> float:
         return self._left + column * self._width
@@ -176,6 +188,7 @@ class _Grid:
             boxes = list(itertools.islice(rectangles(marks), MOST_RECTANGLES))
         for box in boxes:
             self._box(*box)
+        self.marks |= {style for number, style in enumerate(regions.MARKS.values()) if number in cells}
         self._number_axes()
 
     def _box(self, region: int, row: int, column: int, rows: int, columns: int) -> None:
@@ -189,11 +202,12 @@ class _Grid:
         colour = INK if sum(to_rgba(style.fill)[:3]) > 1.6 else PAPER
         for label, size in itertools.product(self._panel.regions.labels[region], (8.5, 7, 5.5)):
             lines = label.splitlines()
-            is_last = label == self._panel.regions.labels[region][-1]
             wide, high = max(text_inches(each, size) for each in lines), len(lines) * size / 66
-            if wide + 0.02 <= width and high <= height and (size > 6 or is_last):
+            if wide + 0.02 <= width and high <= height and (size > 6 or len(label) < 9 and len(lines) == 1):
                 middle = self.x(column + columns / 2), self.y(row + rows / 2)
                 self._canvas.text(*middle, label, size, ha="center", va="center_baseline", color=colour)
+                if label == regions.SHARED.sign:
+                    self.marks.add(regions.SHARED)
                 return
 
     def _number_axes(self) -> None:

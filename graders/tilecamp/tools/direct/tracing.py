@@ -147,7 +147,9 @@ def _clues(recording: Recording, result: Any) -> list[Clue]:
     if machine is None or not recording.meter.launches or any(each.severity in FAULTS for _, each in entries):
         return clues
     stores = [each.last_write for each in machine.storages if each.last_write]
-    outcome = Outcome(finished=True, launches=tuple(machine.launches), output_site=(stores or [None])[-1])
+    outcome = Outcome(
+        finished=True, launches=tuple(machine.launches), output_site=stores[-1] if stores else None
+    )
     arranged = recording.meter.launches[-1].language == "ninetoothed"
     masks = [np.atleast_1d(is_poison(each)) for each in arrays]
     return [*(never_written(mask, outcome, arranged) for mask in masks if mask.any()), *clues]
