@@ -1,5 +1,8 @@
 """What direct calls and traces must do. test_direct.py runs these in a process of their own."""
 
+from direct import cells  # First, so that it is the one to import the languages.
+
+# isort: split
 import io
 import pickle
 from unittest.mock import Mock
@@ -15,7 +18,6 @@ from tilelang.jit.abi import prepare_tvm_ffi_callee_allocated_outputs
 from traitlets.config import Config
 
 import tilecamp
-from direct import cells
 from direct.cells import count_into, double, product, reverse, transpose
 from tilecamp.adapters.tilelang.live import BesideGpu, CpuHooks
 from tilecamp.tools.direct import recording, regions
