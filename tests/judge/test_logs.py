@@ -1,5 +1,6 @@
 """A log earns its points when it is complete, consistent, and made with the kernel handed in."""
 
+import dataclasses
 import json
 import statistics
 
@@ -9,6 +10,7 @@ from msgspec.structs import replace
 from support import SIMULATOR, hand_in, judge, reference, spec
 from tilecamp.benchlog import Measured, write_log
 from tilecamp.exercises.cases import least_bytes
+from tilecamp.exercises.spec import Budget
 from tilecamp.judge.benchmark import run_benchmark
 from tilecamp.judge.logs import mark_log
 from tilecamp.report import Device
@@ -94,6 +96,22 @@ def test_a_log_cannot_claim_a_row_that_fails_here(tmp_path, work):
     log, result = work
     failing = replace(result, cases=tuple(replace(case, verdict="fail") for case in result.cases))
     assert mark(tmp_path, log, failing).findings[0].kind == "log_inconsistent"
+
+
+def test_a_case_over_its_budget_does_not_contradict_the_log(tmp_path, work):
+    log, result = work
+    failing = replace(result, cases=tuple(replace(case, verdict="fail") for case in result.cases))
+    budgeted = dataclasses.replace(ADD, budgets=dict.fromkeys(ADD.groups, Budget(traffic=1)))
+    (tmp_path / ADD.benchmark.log_name).write_bytes(write_log(log))
+    assert mark_log(tmp_path, budgeted, ADD.benchmark, failing).points == 2
+
+
+@pytest.mark.parametrize(("verdict", "points"), [("pass", 2), ("fail", 0), ("not_graded", None)])
+def test_the_log_of_a_given_kernel_counts_once_it_passes(tmp_path, work, verdict, points):
+    log, result = work
+    given = dataclasses.replace(ADD, starts_written=True)
+    (tmp_path / ADD.benchmark.log_name).write_bytes(write_log(log))
+    assert mark_log(tmp_path, given, ADD.benchmark, replace(result, verdict=verdict)).points == points
 
 
 def test_a_log_waits_for_an_answer_that_was_not_graded(tmp_path, work):

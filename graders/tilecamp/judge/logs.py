@@ -62,13 +62,19 @@ def _problem(log: BenchLog, exercise: Exercise, benchmark: Benchmark, result: Ex
         return clue("log_incomplete", None, **about)
     if not result.kernel_hash:
         return clue("log_waits" if result.verdict == "not_graded" else "log_without_kernel", None, **about)
+    if exercise.starts_written and result.verdict != "pass":
+        # The kernel that students are given already makes a sound log.
+        return clue("log_waits" if result.verdict == "not_graded" else "log_needs_pass", None, **about)
     if log.kernel_hash != result.kernel_hash:
         return clue("log_stale", None, **about)
     if any(row.result == "fail" for row in log.rows):
         return clue("log_has_failures", None, **about)
     if log.rows[0].result == "skipped":
         return clue("log_incomplete", None, **about)
-    failed = {case.label for case in result.cases if case.verdict == "fail"}
+    # A benchmark's rows have no budget, so they can pass where a budgeted case fails.
+    failed = {
+        case.label for case in result.cases if case.verdict == "fail" and case.group not in exercise.budgets
+    }
     for row, case in zip(log.rows, benchmark.rows, strict=True):
         if row.result == "pass" and (
             key := "log_claims_pass" if row.case in failed else _inconsistency(log, row, exercise, case)
