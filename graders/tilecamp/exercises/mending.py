@@ -195,6 +195,6 @@ TL_MEND_PREFIX_SUM = Exercise(
         peer=prefix_sum,
         independent=("M",),
         speed_case=Case({"M": 16384, "N": 4096}),
-        bands=((0.6, 1.0), (0.4, 0.7), (0.2, 0.4)),
+        bands=((0.85, 1.0), (0.6, 0.7), (0.35, 0.4)),
     ),
 )

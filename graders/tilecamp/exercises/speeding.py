@@ -68,7 +68,7 @@ NT_SPEED_DECIBELS = Exercise(
         peer=decibels_peer,
         independent=("N",),
         speed_case=Case({"N": 1 << 26}),
-        bands=((3.5, 1.0), (2.8, 0.7), (2.2, 0.4)),
+        bands=((4.0, 1.0), (3.2, 0.7), (2.4, 0.4)),
     ),
 )
 
@@ -123,7 +123,7 @@ TL_SPEED_POOL = Exercise(
         peer=pool_peer,
         independent=("C",),
         speed_case=Case({"H": 256, "W": 256, "C": 1024}),
-        bands=((1.0, 1.0), (0.7, 0.7), (0.5, 0.4)),
+        bands=((1.05, 1.0), (0.8, 0.7), (0.55, 0.4)),
     ),
 )
 
@@ -181,7 +181,7 @@ TL_SPEED_DISTANCES = Exercise(
         peer=distances_peer,
         independent=("M", "N"),
         speed_case=Case({"K": 64, "M": 2048, "N": 2048}),
-        bands=((30.0, 1.0), (22.0, 0.7), (16.0, 0.4)),
+        bands=((45.0, 1.0), (33.0, 0.7), (22.0, 0.4)),
     ),
 )
 
@@ -234,6 +234,6 @@ TL_SPEED_DRAWDOWN = Exercise(
         peer=drawdown_peer,
         independent=("M",),
         speed_case=Case({"M": 262144, "N": 256}),
-        bands=((8.0, 1.0), (6.5, 0.7), (5.0, 0.4)),
+        bands=((26.0, 1.0), (20.0, 0.7), (14.0, 0.4)),
     ),
 )
