@@ -32,8 +32,8 @@ from tilecamp.workers.pool import Pool
 from tilecamp.workers.worker import GraderFault
 
 ROUNDS = 3
-COMPILED_TOGETHER = 16
-"""Each answer has a worker of its own, which holds GPU memory until it has been timed."""
+COMPILED_TOGETHER = 14
+"""Exercises in a batch. Each answer has a worker of its own, which holds GPU memory until it is timed."""
 CHECKED_TOGETHER = 3
 """Timings take turns on the GPU. Meanwhile the host checks the results of earlier ones."""
 
@@ -70,7 +70,8 @@ class Speed:
     spread: float
 
     def __str__(self) -> str:
-        return f"{self.microseconds:.1f} / {self.peer_microseconds:.1f} = {self.ratio:.3f} ({self.spread:.1%})"
+        times = f"{self.microseconds:.1f} / {self.peer_microseconds:.1f}"
+        return f"{times} = {self.ratio:.3f} ({self.spread:.1%})"
 
 
 def work_ratio(exercise: Exercise, peer: Peer) -> float:
@@ -132,20 +133,18 @@ def measure(
         if hand_in
     ]
     results = {exercise.id: {} for exercise in exercises}
-    for start in range(0, len(answers), COMPILED_TOGETHER):
-        batch = answers[start : start + COMPILED_TOGETHER]
-        with ExitStack() as stack:
-            examiners = [
-                stack.enter_context(Examiner(pool, exercise, hand_in, conditions))
-                for exercise, _, hand_in in batch
-            ]
-            # Nothing is timed until the compilers are done: a busy host would be late with its launches.
-            with ThreadPoolExecutor(COMPILED_TOGETHER) as threads:
-                programs = list(threads.map(compile_answer, examiners))
-            with ThreadPoolExecutor(CHECKED_TOGETHER) as threads:
-                timed = threads.map(time_answer, examiners, programs)
-                for (exercise, kind, _), result in zip(batch, timed, strict=True):
-                    results[exercise.id][kind] = result
+    with ExitStack() as stack:
+        examiners = [
+            stack.enter_context(Examiner(pool, exercise, hand_in, conditions))
+            for exercise, _, hand_in in answers
+        ]
+        # Nothing is timed until the compilers are done: a busy host would be late with its launches.
+        with ThreadPoolExecutor(len(answers)) as threads:
+            programs = list(threads.map(compile_answer, examiners))
+        with ThreadPoolExecutor(CHECKED_TOGETHER) as threads:
+            timed = threads.map(time_answer, examiners, programs)
+            for (exercise, kind, _), result in zip(answers, timed, strict=True):
+                results[exercise.id][kind] = result
     return results
 
 
@@ -180,7 +179,7 @@ def show(exercise: Exercise, results: dict[str, list[Speed] | str]) -> bool:
 
 
 def show_capstone() -> bool:
-    """Decoding at Llama-3.2-1B's sizes. The target is for CUDA graphs on both sides."""
+    """Decoding at Llama-3.2-1B's sizes. Both sides run without CUDA graphs, and then both with them."""
     run = tilecamp.llama(
         SOLUTIONS / "task11", model="random-1b", device="cuda", tokens=64, show=False, save=False
     )
@@ -190,9 +189,8 @@ def show_capstone() -> bool:
         return False
     for speed in run.log.speeds:
         figures = f"{speed.tokens_per_second:.1f} / {speed.stock_tokens_per_second:.1f} = {speed.ratio:.3f}"
-        remark = against(CAPSTONE_TARGET, speed.ratio) if speed.mode == "graph" else ""
-        show_row(speed.mode, figures, "", remark)
-    return any(speed.mode == "graph" and speed.ratio >= CAPSTONE_TARGET for speed in run.log.speeds)
+        show_row(speed.mode, figures, "", against(CAPSTONE_TARGET, speed.ratio))
+    return min((speed.ratio for speed in run.log.speeds), default=0) >= CAPSTONE_TARGET
 
 
 def main() -> int:
@@ -209,13 +207,18 @@ def main() -> int:
     if conditions.missing_gpu:
         parser.error(f"this needs a GPU: {conditions.missing_gpu}")
     print(conditions.device.name, *(f"{name} {version}" for name, version in versions().items()), sep=", ")
-    print(f"Each cell: our µs / the peer's µs = speed (spread), from {ROUNDS} rounds.")
+    print(
+        f"Each cell: our µs / the peer's µs = speed (spread), from {ROUNDS} rounds. A copy counts by bandwidth."
+    )
     show_row("peer", "clear answer", "fast answer", "target")
 
     exercises = [EXERCISES[name] for name in dict.fromkeys(names) if name != CAPSTONE]
+    good = []
     with Pool(confined=True) as pool:
-        results = measure(pool, conditions, exercises)
-    good = [show(exercise, results[exercise.id]) for exercise in exercises]
+        for start in range(0, len(exercises), COMPILED_TOGETHER):
+            batch = exercises[start : start + COMPILED_TOGETHER]
+            results = measure(pool, conditions, batch)
+            good += [show(exercise, results[exercise.id]) for exercise in batch]
     if CAPSTONE in names:
         good.append(show_capstone())
     return 0 if all(good) else 1
