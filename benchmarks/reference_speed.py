@@ -207,9 +207,7 @@ def main() -> int:
     if conditions.missing_gpu:
         parser.error(f"this needs a GPU: {conditions.missing_gpu}")
     print(conditions.device.name, *(f"{name} {version}" for name, version in versions().items()), sep=", ")
-    print(
-        f"Each cell: our µs / the peer's µs = speed (spread), from {ROUNDS} rounds. A copy counts by bandwidth."
-    )
+    print(f"Each cell: our µs / the peer's µs = speed (spread), from {ROUNDS} rounds.")
     show_row("peer", "clear answer", "fast answer", "target")
 
     exercises = [EXERCISES[name] for name in dict.fromkeys(names) if name != CAPSTONE]
