@@ -32,7 +32,8 @@ def students(course):
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "gbk", "utf-16"])
 @pytest.mark.parametrize("separator", ",;\t")
 def test_a_chinese_roster_under_a_title(tmp_path, encoding, separator):
-    text = "2027 春季学生名单,,\r\n\r\n序号, 学号 ,姓名\r\n1, 00123 ,张三 \r\n,,\r\n2,００４５６,李四\r\n合计,,2\r\n"
+    text = "名单,,\r\n\r\n序号, 学号 ,姓名\r\n"
+    text += "1, 00123 ,张三 \r\n,,\r\n2,００４５６,李四\r\n合计,,2\r\n"
     found = read(tmp_path, text.replace(",", separator).encode(encoding))
     assert {name: details["last_name"] for name, details in found.items()} == {
         "00123": "张三",

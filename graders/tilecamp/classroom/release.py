@@ -5,7 +5,7 @@ from typing import Any
 from tilecamp.adapters.nbgrader import Command
 from tilecamp.classroom.course import Course
 from tilecamp.classroom.stubs import released_files
-from tilecamp.classroom.tasks import chosen_tasks, set_points
+from tilecamp.classroom.tasks import chosen_tasks, read_task, set_points
 from tilecamp.files import write_whole
 from tilecamp.settings import FILE_NAME
 
@@ -16,6 +16,8 @@ def generate_assignment(command: Command) -> bool:
     try:
         settings, pins = course.settings, (course.root / FILE_NAME).read_bytes()
         masters = {name: course.folder("source", name) for name in chosen_tasks(course)}
+        for name in (name for name, master in masters.items() if master.is_dir()):
+            read_task(course, name, "source")
         files = {
             name: released_files(master, name, course.coursedir.ignore) | {FILE_NAME: pins}
             for name, master in masters.items()

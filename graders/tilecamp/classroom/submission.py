@@ -7,9 +7,10 @@ import re
 import stat
 import unicodedata
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
+import dateutil.parser
 from nbgrader.utils import parse_utc
 
 from tilecamp import limits
@@ -79,6 +80,9 @@ def read_time(text: str) -> datetime | None:
     if not text or re.search(r"\s[:/]|\.\.", text):
         return None
     try:
+        # nbgrader would take an offset of +0800 for so many seconds.
+        if re.search(r"\d:\d\d(\.\d+)? ?([+-]\d\d:?\d\d|Z)$", text):
+            return dateutil.parser.parse(text).astimezone(UTC).replace(tzinfo=None)
         return parse_utc(text)
     except Exception:  # It has many ways to fail.
         return None

@@ -93,12 +93,12 @@ class Task:
         return {role(cell)["grade_id"]: cell.source for cell in cells if role(cell).get("solution")}
 
 
-def read_task(course: Course, name: str) -> Task:
-    path = course.folder("release", name) / f"{name}.ipynb"
+def read_task(course: Course, name: str, step: str = "release") -> Task:
+    path = course.folder(step, name) / f"{name}.ipynb"
     try:
         notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
         nbformat.validate(notebook)
     except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
-        raise CourseError("class_no_release", path=path, task=name, reason=error) from None
+        raise CourseError(f"class_no_{step}", path=path, task=name, reason=error) from None
     set_points(notebook, name, course.settings)
     return Task(name, parts_of(name, course.settings), notebook)

@@ -77,8 +77,9 @@ class _Page:
         width = math.ceil((graded[0].max_points + 1) / BINS)
         last = int(graded[0].max_points // width)
         counts = Counter(min(int(each // width), last) for each in points)
+        tallest = max(counts.values())
         bars = "".join(
-            f'<div>{counts[at] or ""}<div class="bar" style="height:{120 * counts[at] // max(counts.values())}px">'
+            f'<div>{counts[at] or ""}<div class="bar" style="height:{120 * counts[at] // tallest}px">'
             f"</div>{at * width}{'+' * (width > 1 and at * width < graded[0].max_points)}</div>"
             for at in range(last + 1)
         )

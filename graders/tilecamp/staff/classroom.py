@@ -83,7 +83,7 @@ class Classroom:
         return by_hand.give_mark(self._office, student, task, cell, points, comment, why, self._who)
 
     def extend(self, student: str, task: str, days: float, *, why: str) -> int:
-        """Set a graded hand-in's extension, and work out its late penalty again. Returns the change's number."""
+        """Set a graded hand-in's extension, and redo its late penalty. Returns the change's number."""
         return by_hand.extend(self._office, student, task, days, why, self._who)
 
     def undo(self, change: int, *, why: str) -> int:

@@ -60,7 +60,7 @@ class Roster:
 
 
 def _claim(entry: Entry, roster: Roster, given: Mapping[str, str]) -> tuple[str, set[str], tuple[str, ...]]:
-    """The name of the hand-in that a file is part of, the students that it fits, and the file's path in it."""
+    """The name of the hand-in that holds a file, the students that it fits, and the file's path in it."""
     for depth, part in enumerate(entry.parts[: WRAPPERS + 1]):
         above, below = entry.parts[:depth], entry.parts[depth + 1 :]
         label, rest, final = part, "" if below else part, True

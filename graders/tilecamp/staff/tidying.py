@@ -24,7 +24,7 @@ class Tidied:
 
 
 def _meant(name: str, wanted: Mapping[str, bytes | None]) -> str | None:
-    """The wanted name that this one is a copy of. The longest wins: `ninetoothed_rope.py` is not `rope.py`."""
+    """The wanted name that this is a copy of. The longest wins: `ninetoothed_rope.py` is not `rope.py`."""
     for each in sorted(wanted, key=len, reverse=True):
         stem, dot, suffix = (re.escape(part) for part in each.partition("."))
         inner = suffix.replace(r"\.", COPY_MARKS + r"\.")

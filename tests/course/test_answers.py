@@ -7,7 +7,13 @@ from tilecamp.classroom.mistakes import read_mistakes
 from tilecamp.classroom.tasks import task_names
 from tilecamp.classroom.verify import claims
 from tilecamp.exercises import EXERCISES, of_task
+from tilecamp.exercises.cases import cases_for, volume
+from tilecamp.judge import examiner
+from tilecamp.judge.conditions import conditions_for
+from tilecamp.judge.grading import check_exercise
+from tilecamp.settings import Settings
 
+BY_LUCK = {"race", "barrier", "unwritten_read", "out_of_range"}
 CLAIMS = [claim for each in EXERCISES.values() for claim in claims(each, ROOT / "solutions" / each.task)]
 
 
@@ -41,3 +47,27 @@ def test_the_course_has_thirty_exercises_and_ten_in_ninetoothed():
     assert len(EXERCISES) >= 30
     assert sum(each.language == "ninetoothed" for each in EXERCISES.values()) >= 10
     assert task_names() == [f"task{number}" for number in range(1, 12)]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: f"{claim.exercise.id} {claim.name}")
+def test_the_gpu_alone_gives_the_simulators_verdict(pool, claim, monkeypatch):
+    """Compiling is slow, so a wrong answer runs its smallest failing case, and others only if need be."""
+    simulated, gpu = claim.judge(pool, SIMULATOR), conditions_for(Settings(), "cuda")
+    cases = cases_for(claim.exercise, 0)
+    failing = [case for case, result in zip(cases, simulated.cases, strict=True) if result.verdict != "pass"]
+
+    def verdict(chosen):
+        result = check_exercise(pool, claim.exercise, claim.hand_in, gpu, chosen)
+        print(explained(result))
+        return result.verdict
+
+    smallest = sorted(failing, key=volume)[:1]
+    with monkeypatch.context() as patch:
+        patch.setattr(examiner, "SMALL_BYTES", 0)
+        if (smallest and verdict(smallest) == simulated.verdict) or verdict(cases) == simulated.verdict:
+            return
+    # Hardware can hide these faults, which is why grading on a GPU simulates the small cases too.
+    assert {each.kind for each in simulated.findings} & BY_LUCK, explained(simulated)
+    assert verdict(smallest) == "fail"
+    pytest.xfail("the GPU alone passes it by luck")
