@@ -357,9 +357,10 @@ def test_loop_lengths_that_differ_between_blocks():
     np.testing.assert_array_equal(result["B"], [[1, np.nan, np.nan], [1, 3, np.nan], [1, 3, 6]])
 
 
-def test_persistent_loop():
-    body = "for i, j in T.Persistent([3, 5], 4, bx):\n  B[i, j] = i * 5 + j"
-    assert np.array_equal(passes(body, grid=4, B=Out((3, 5)))["B"].ravel(), RAMP[:15])
+@pytest.mark.parametrize(("rows", "columns"), [(3, 5), (5, 1), (1, 5), (1, 1)])
+def test_persistent_loop(rows, columns):
+    body = f"for i, j in T.Persistent([{rows}, {columns}], 4, bx):\n  B[i, j] = i * {columns} + j"
+    assert np.array_equal(passes(body, grid=4, B=Out((rows, columns)))["B"].ravel(), RAMP[: rows * columns])
 
 
 def test_dynamic_shapes_strides_and_scalars():

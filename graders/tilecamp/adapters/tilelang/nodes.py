@@ -238,8 +238,15 @@ class _Translator:
         body: list[syntax.Statement] = []
         for statement in (each for part in node.seq for each in self.statement(part)):
             # T.Persistent names its coordinates just before the loop on whose counter they depend.
-            while isinstance(statement, syntax.Loop) and body and statement.variable in body[-1].variables:
-                statement = replace(statement, body=(body.pop(), *statement.body))
+            if isinstance(statement, syntax.Loop):
+                first = len(body)
+                for at in reversed(range(len(body))):
+                    if not isinstance(body[at], syntax.Let):
+                        break
+                    first = at if statement.variable in body[at].variables else first
+                if first < len(body):
+                    statement = replace(statement, body=(*body[first:], *statement.body))
+                    del body[first:]
             body.append(statement)
         return tuple(body)
 
