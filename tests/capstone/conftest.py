@@ -2,6 +2,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+import torch
 
 from support import edited, reference
 from tilecamp.classroom.stubs import without_answers
@@ -14,6 +15,15 @@ def shared_workers(pool):
     with pytest.MonkeyPatch.context() as patches:
         patches.setattr(tool, "shared_pool", lambda: pool)
         yield
+
+
+@pytest.fixture(autouse=True, scope="module")
+def one_thread():
+    """These models are so small that further threads only spin."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    yield
+    torch.set_num_threads(threads)
 
 
 @pytest.fixture(scope="session")

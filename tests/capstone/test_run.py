@@ -108,8 +108,10 @@ def test_the_log_earns_points_only_as_it_was_written(tmp_path, passed, results):
 def test_both_languages_run_in_a_model_from_a_folder(make_folder, tmp_path):
     config = {**RANDOM["random"], "num_hidden_layers": 1, "tie_word_embeddings": True}
     random_model(config, "cpu").float().save_pretrained(tmp_path)
-    run = tilecamp.llama(make_folder(stubs=True, gollamago=True), **{**QUICK, "model": tmp_path})
+    folder = make_folder(stubs=True, gollamago=True)
+    run = tilecamp.llama(folder, **{**QUICK, "model": tmp_path, "tokens": None})
     assert run.passed, str(run)
+    assert run.log.tokens == 2
     assert [each.language for each in run.log.operators] == ["tilelang", "ninetoothed", "ninetoothed"]
 
 

@@ -9,7 +9,7 @@ import torch
 from transformers.models.llama import modeling_llama
 
 Operators = Mapping[str, Callable[..., Any]]
-"""`rms_norm`, `rope` and `swiglu`. Each is given contiguous tensors that start their storage."""
+"""`rms_norm`, `rope` and `swiglu`. Each is given contiguous tensors."""
 
 
 @contextmanager
@@ -19,7 +19,7 @@ def swapped(model: Any, operators: Operators) -> Iterator[None]:
     wide_tables = model.model.rotary_emb.forward
 
     def norm_forward(norm: Any) -> Callable[[Any], Any]:
-        weight, eps = norm.weight.detach().clone(), float(norm.variance_epsilon)
+        weight, eps = norm.weight.detach(), float(norm.variance_epsilon)
         return lambda hidden: rms_norm(hidden, weight, eps)
 
     def mlp_forward(mlp: Any) -> Callable[[Any], Any]:

@@ -87,7 +87,7 @@ def _install_hooks(recorder: Recorder, request: Request, sources: dict[str, str]
 
 def _import(folder: Path, request: Request, sources: dict[str, str], recorder: Recorder) -> Any:
     path, package = folder / request.file, None
-    if is_member(sources[request.file]):
+    if is_member(request.file, sources):
         package = OperatorPackage(path.parent, request.language, recorder)
     spec = importlib.util.spec_from_file_location(f"{PACKAGE}.{path.stem}" if package else path.stem, path)
     assert spec is not None

@@ -5,7 +5,7 @@ Such a file asks `backends` for its target, and hands its functions to `.registr
 
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any, NoReturn
@@ -16,15 +16,20 @@ from tilecamp.capture.recorder import Recorder
 from tilecamp.clues import clue
 
 PACKAGE = "operators"
-SIGNS = re.compile(r"^[ \t]*(from[ \t]+\.|(from|import)[ \t]+(backends|operators\.registry)\b)", re.MULTILINE)
+IMPORTS_SIBLING = re.compile(r"^[ \t]*(from[ \t]+\.|(from|import)[ \t]+operators\.registry\b)", re.MULTILINE)
+IMPORTS_BACKENDS = re.compile(r"^[ \t]*(from|import)[ \t]+backends\b", re.MULTILINE)
 
 
 class OperatorUnavailableError(RuntimeError):
     pass
 
 
-def is_member(source: str) -> bool:
-    return bool(SIGNS.search(source))
+def is_member(file: str, sources: Mapping[str, str]) -> bool:
+    """An ordinary answer may have a helper of its own that happens to be called `backends`."""
+    source = sources[file]
+    return bool(
+        IMPORTS_SIBLING.search(source) or (IMPORTS_BACKENDS.search(source) and "backends.py" not in sources)
+    )
 
 
 class OperatorPackage:

@@ -35,7 +35,7 @@ def add_commands(commands: Any) -> None:
         "--tokens",
         metavar="N",
         type=int,
-        help="how many to generate; default: 64 on a GPU, 8 on the simulator",
+        help="how many to generate; default: 64 on a GPU, 8 on the simulator, or 2 there with NineToothed",
     )
     parser.add_argument(
         "--device",

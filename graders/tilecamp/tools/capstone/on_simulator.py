@@ -27,10 +27,13 @@ def run_on_simulator(
     request: Generate,
     progress: Callable[[], object],
 ) -> Generated:
-    with ExitStack() as workers:
+    with ExitStack() as stack:
+        # Between its own operations PyTorch's threads spin, on cores that the simulator needs.
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
         operators = {}
         for name, answer in answers.items():
-            simulator = workers.enter_context(Simulator(pool, answer.exercise.language, arch))
+            simulator = stack.enter_context(Simulator(pool, answer.exercise.language, arch))
             operators[name] = Watched(name, answer.programs, partial(_replay, simulator, progress))
         return generate(Decoder(model, request.prompt, request.count), operators)[0]
 

@@ -31,7 +31,9 @@ from tilecamp.tools.capstone.result import LlamaRun
 from tilecamp.tools.common import UsageError, chosen_card, shared_pool
 from tilecamp.workers.worker import GraderFault
 
-SIMULATOR_TOKENS, GPU_TOKENS = 8, 64
+GPU_TOKENS = 64
+SIMULATOR_TOKENS = {"tilelang": 8, "ninetoothed": 2}
+"""What the default model gets through in about a minute. NineToothed takes longer to simulate."""
 FEWEST_TOKENS = 2
 """The first comes from the prompt's pass, so it takes two to decode at all."""
 MOST_TOKENS = 512
@@ -57,12 +59,15 @@ def llama(
     if not path.is_dir():
         raise UsageError("not_a_folder", folder=path)
     conditions = Conditions(find_settings(path), chosen_card(device))
+    hand_in = read_hand_in(path)
     if tokens is None:
-        tokens = GPU_TOKENS if conditions.card else SIMULATOR_TOKENS
+        tokens = (
+            GPU_TOKENS if conditions.card else min(SIMULATOR_TOKENS[each] for each in _languages(hand_in))
+        )
     if not isinstance(tokens, int) or not FEWEST_TOKENS <= tokens <= MOST_TOKENS:
         raise UsageError("llama_bad_count", given=tokens, fewest=FEWEST_TOKENS, most=MOST_TOKENS)
     try:
-        run = _run(read_hand_in(path), conditions, os.fspath(model), prompt, tokens)
+        run = _run(hand_in, conditions, os.fspath(model), prompt, tokens)
     except GraderFault as error:
         run = LlamaRun((("", finding(fault_clue(error))),))
     if save and run.log and run.passed:
@@ -76,9 +81,13 @@ def llama(
     return run
 
 
+def _languages(hand_in: HandIn) -> set[str]:
+    return {as_answered(exercise, hand_in).language for exercise in OPERATORS.values()}
+
+
 def _run(hand_in: HandIn, conditions: Conditions, name: str, prompt: str, count: int) -> LlamaRun:
     pool, settings = shared_pool(), conditions.settings
-    pool.warm(*{as_answered(exercise, hand_in).language for exercise in OPERATORS.values()})
+    pool.warm(*_languages(hand_in))
     with ExitStack() as stack:
         gpu = stack.enter_context(ModelOnGpu(pool, conditions.card)) if conditions.card else None
         # The GPU's worker imports its libraries meanwhile.
