@@ -13,6 +13,7 @@ from tilecamp.classroom.history import Journal, grading_digest
 from tilecamp.classroom.marks import Mark, read_mark
 from tilecamp.classroom.panel import Entry, Panel, open_panel
 from tilecamp.classroom.submission import read_submission
+from tilecamp.classroom.tasks import Result
 from tilecamp.exercises import of_task
 from tilecamp.messages import preferred_language
 from tilecamp.staff.differences import Difference, differences
@@ -39,6 +40,13 @@ class Regrade:
         if self.change:
             lines.append(told("history_logged", number=self.change))
         return "\n".join([*lines, *[told("staff_dry_run")] * self.dry_run])
+
+
+def _failed(result: Result | None) -> bool:
+    """A log that was never handed in is nothing to judge again."""
+    return bool(
+        result and result.verdict == "fail" and all(each.kind != "log_missing" for each in result.findings)
+    )
 
 
 @dataclass
@@ -83,7 +91,7 @@ class _Run:
         ]
         manual = self.manual(student)
         meets = {
-            "failed": any((found := part.result(mark.report)) and found.verdict == "fail" for part in parts),
+            "failed": any(_failed(part.result(mark.report)) for part in parts),
             "ungraded": any(part.cell in mark.waiting and manual.get(part.cell) is None for part in parts),
             "changed": self.panel.judge(self.clerk.task).has_work(submission, mark, [])
             or submission.paper != mark.paper,
