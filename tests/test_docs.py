@@ -5,6 +5,7 @@ import pytest
 import tilecamp
 from support import ROOT
 from tilecamp import limits
+from tilecamp.cli import main
 from tilecamp.exercises import EXERCISES
 
 PAGES = [*ROOT.glob("README*.md"), *(ROOT / "docs").rglob("*.md")]
@@ -26,7 +27,7 @@ def test_the_stated_limits_are_the_real_ones():
 def test_the_public_api_and_the_exercises_are_listed():
     text = page("docs/checking.md")
     assert [name for name in tilecamp.__all__ if f"`tilecamp.{name}" not in text] == []
-    assert [name for name in EXERCISES if f"| `{name}` |" not in text] == []
+    assert [name for name in EXERCISES if f"| `{name}` |" not in page("docs/course.md")] == []
 
 
 @pytest.mark.parametrize("readme", ["README.md", "README.zh.md"])
@@ -44,3 +45,14 @@ def test_links_lead_somewhere(path):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text(encoding="utf-8"))
             assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+
+
+def test_every_command_has_help_with_an_example(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    commands = re.findall(r"(?m)^    (\w+)", capsys.readouterr().out)
+    assert {"check", "lab", "regrade"} <= {*commands}
+    for command in commands:
+        with pytest.raises(SystemExit):
+            main([command, "--help"])
+        assert re.search(rf"example:\n  .*tilecamp {command}", capsys.readouterr().out), command
