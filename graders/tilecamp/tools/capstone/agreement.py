@@ -4,13 +4,13 @@ Right operators round in other places than stock PyTorch's, and a deep model mag
 depends on the model, so it is measured: with operators that work in float32 and round once.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 
 from tilecamp.adapters.transformers import Operators, swapped
-from tilecamp.exercises.rope import rope
+from tilecamp.exercises import rms_norm, rope, swiglu
 from tilecamp.exercises.tolerance import epsilon
 from tilecamp.llamalog import Agreement
 from tilecamp.tools.capstone.decoding import Decoded, Decoder
@@ -19,12 +19,18 @@ SLACK = 4
 """An answer may be this many times as far from stock PyTorch as the float32 operators are."""
 ROUNDING = epsilon("bfloat16")
 
+
+def _rounded_once(operator: Callable[..., Any]) -> Callable[..., Any]:
+    def call(*arguments: Any) -> Any:
+        return operator(*(each.float() if torch.is_tensor(each) else each for each in arguments)).bfloat16()
+
+    return call
+
+
 IN_FLOAT32: Operators = {
-    "rms_norm": lambda values, weight, eps: torch.rms_norm(
-        values.float(), weight.shape, weight.float(), eps
-    ).bfloat16(),
-    "rope": lambda *tensors: rope(*(each.float() for each in tensors)).bfloat16(),
-    "swiglu": lambda gate, up: (torch.nn.functional.silu(gate.float()) * up).bfloat16(),
+    "rms_norm": _rounded_once(rms_norm.rms_norm),
+    "rope": _rounded_once(rope.rope),
+    "swiglu": _rounded_once(swiglu.peer),
 }
 
 
