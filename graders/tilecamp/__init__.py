@@ -22,6 +22,7 @@ _HOMES = {
     "determinism": "tilecamp.tools.determinism.tool",
     "enable_cpu": "tilecamp.tools.direct.session",
     "trace": "tilecamp.tools.direct.tracing",
+    "watch": "tilecamp.tools.viewer.watching",
     "llama": "tilecamp.tools.capstone.tool",
     "load_exercises": "tilecamp.exercises.local",
     "Classroom": "tilecamp.staff.classroom",

@@ -20,7 +20,7 @@ from traitlets.config import Config
 import tilecamp
 from direct.cells import count_into, double, product, reverse, transpose
 from tilecamp.adapters.tilelang.live import BesideGpu, CpuHooks
-from tilecamp.tools.direct import recording, regions
+from tilecamp.tools.direct import blocks, recording, regions
 from tilecamp.tools.direct.session import session
 
 X = torch.arange(100.0)
@@ -121,7 +121,7 @@ def test_a_trace_reports_and_marks_faults():
     assert "never written: [96:100]" in repr(short)
     assert [each.kind for each in racing.findings] == ["race"]
     stores = [each for each in racing.accesses if each.tensor == "B"]
-    raced = np.flatnonzero(regions.raced(racing.launches[0], stores, 100))
+    raced = np.flatnonzero(blocks.raced(racing.launches[0], stores, 100))
     assert raced.tolist() == [*range(24, 32), *range(48, 56), *range(72, 80)]
     marks = [
         [shows(picture, mark) for mark in ("direct_unwritten", "direct_race")]

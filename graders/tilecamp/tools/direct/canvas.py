@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
@@ -66,10 +65,6 @@ class Picture:
 
     def __repr__(self) -> str:
         return say("direct_picture", preferred_language())
-
-
-def block_name(number: int, grid: tuple[int, ...]) -> str:
-    return ",".join(str(int(at)) for at in np.unravel_index(number, grid, order="F"))
 
 
 def text_inches(text: str, size: float) -> float:

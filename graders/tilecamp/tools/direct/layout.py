@@ -62,7 +62,8 @@ class Layout:
 def rectangles(cells: Array) -> Iterator[tuple[int, int, int, int, int]]:
     """Cover the cells with (value, row, column, rows, columns), joining equal runs of successive rows."""
     growing: dict[tuple[int, int, int], int] = {}
-    for row, line in enumerate([*cells, np.full(1, NOTHING)]):
+    changed = np.flatnonzero(np.append(True, (cells[1:] != cells[:-1]).any(axis=1))).tolist()
+    for row, line in (*((row, cells[row]) for row in changed), (len(cells), np.full(1, NOTHING))):
         starts = np.flatnonzero(np.diff(line, prepend=NOTHING - 1)).tolist()
         runs = zip(line[starts].tolist(), starts, [*starts[1:], len(line)], strict=True)
         current = {run: growing.pop(run, row) for run in runs if run[0] != NOTHING}

@@ -57,10 +57,17 @@ class Access:
 @dataclass(frozen=True)
 class Tensor:
     name: str
-    shape: tuple[int, ...]
-    dtype: str
+    view: View
     unwritten: Array
     """The indices, into the flattened tensor, of what nothing had written when the launch ended."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.view.shape
+
+    @property
+    def dtype(self) -> str:
+        return self.view.dtype
 
 
 @dataclass(frozen=True)
@@ -75,12 +82,15 @@ class Launch:
 
 
 class Recording:
-    def __init__(self) -> None:
+    def __init__(self, keeps_requests: bool = True) -> None:
+        self._keeps_requests = keeps_requests
         self.meter = Meter()
         self.meter.listener = self._hear
         self.launches: list[Launch] = []
         self.accesses: list[Access] = []
         self.clues: list[Clue] = []
+        self.stop: Clue | None = None
+        """The fault that ended a launch early."""
         self.is_complete = True
         self.machine: Machine | None = None
         """That of the latest launch."""
@@ -101,7 +111,7 @@ class Recording:
         assert self.machine is not None
         if self._tensors:
             tensors = tuple(
-                Tensor(name, view.shape, view.dtype, np.flatnonzero(_marks(storage, view) == 0))
+                Tensor(name, view, np.flatnonzero(_marks(storage, view) == 0))
                 for name, (view, storage) in self._tensors.items()
             )
             races = tuple(seen.site for seen in self.machine.clues if catalogue()[seen.key].kind == "race")
@@ -129,7 +139,7 @@ class Recording:
             flat = coordinates(view, flat) @ np.array(contiguous_strides(view.shape))
         live = (offsets != IDLE) & (flat >= 0) & (flat < math.prod(view.shape))
         ends = np.searchsorted(reach.overhang[:, 0], np.arange(count + 1))
-        requests = self._requests(reach, live.any(axis=1))
+        requests = self._requests(reach, live.any(axis=1)) if self._keeps_requests else {}
         for row, block in enumerate(reach.blocks.tolist()):
             elements = flat[row][live[row]].astype(np.int32)
             padding = reach.overhang[ends[row] : ends[row + 1], 1:]

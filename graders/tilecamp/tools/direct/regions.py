@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.colors import LinearSegmentedColormap, to_hex
 
 from tilecamp.dtypes import Array
-from tilecamp.tools.direct.canvas import BLANK, BLUE, ORANGE, PURPLE, Canvas, Style, block_name
-from tilecamp.tools.direct.recording import Access, Launch
+from tilecamp.tools.direct.blocks import block_name, visits
+from tilecamp.tools.direct.canvas import BLANK, BLUE, ORANGE, PURPLE, Canvas, Style
+from tilecamp.tools.direct.recording import Access
 
 MARKS = {
     "direct_untouched": Style(BLANK),
@@ -41,12 +42,6 @@ class Regions:
         return len(self.styles) - 1
 
 
-def _pairs(accesses: Sequence[Access], size: int) -> tuple[Array, Array]:
-    """Each different (block, element), in order of block."""
-    keys = [each.block * size + each.elements.astype(np.int64) for each in accesses]
-    return np.divmod(np.unique(np.concatenate([np.zeros(0, np.int64), *keys])), size)
-
-
 def _groups(keys: Array, touched: Array) -> tuple[Array, Array]:
     """An element of each group of touched elements with one key, and the group of each touched element."""
     _, firsts, groups = np.unique(keys[touched], return_index=True, return_inverse=True)
@@ -55,7 +50,7 @@ def _groups(keys: Array, touched: Array) -> tuple[Array, Array]:
 
 def by_block(canvas: Canvas, accesses: Sequence[Access], size: int, grid: tuple[int, ...]) -> Regions:
     """Elements that the same blocks touched are one region, in the colour of the first of them."""
-    blocks, elements = _pairs(accesses, size)
+    blocks, elements = visits(accesses, size)
     visitors, lowest, highest = np.bincount(elements, minlength=size), *np.zeros((2, size), np.int64)
     lowest[elements[::-1]], highest[elements] = blocks[::-1], blocks
     weights = np.random.default_rng(0).integers(1, 1 << 30, blocks.max(initial=0) + 1)
@@ -111,20 +106,3 @@ def by_count(counts: Array, most: int) -> Regions:
         shade = HEAT(float(np.log(count) / np.log(max(most, 8))))
         regions.add(to_hex(shade), f"\N{MULTIPLICATION SIGN}{count:,}", str(count))
     return regions
-
-
-def raced(launch: Launch, accesses: Sequence[Access], size: int) -> Array:
-    """The elements that a store shares with another block, or with another of its own lanes.
-
-    Storing equal values is no race, so only tensors at lines where the simulator found one are marked.
-    """
-    found = np.zeros(size, bool)
-    if any(each.site in launch.races for each in accesses):
-        stores = [each for each in accesses if each.kind == "write"]
-        found[_pairs(stores, size)[1]] = True
-        found &= np.bincount(_pairs(accesses, size)[1], minlength=size) > 1
-        for each in stores:
-            if each.site in launch.races:
-                elements, times = np.unique(each.elements, return_counts=True)
-                found[elements[times > 1]] = True
-    return found

@@ -88,6 +88,7 @@ class Session:
         if recording:
             recording.end(live.machine.clues)
             if stopped:
+                recording.stop = stopped
                 self.refuse(stopped)
         elif faults := [seen for seen in clues if catalogue()[seen.key].severity in FAULTS]:
             raise KernelFault(self.findings(faults))

@@ -44,6 +44,9 @@ class Sources:
             self._paths[name] = path
         return Site(name, max(line or 1, 1))
 
+    def whole(self, file: str) -> str:
+        return "".join(linecache.getlines(self._paths.get(file, "")))
+
     def text(self, where: Site | None) -> str:
         return linecache.getline(self._paths.get(where.file, ""), where.line).strip() if where else ""
 

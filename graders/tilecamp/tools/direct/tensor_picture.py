@@ -11,6 +11,7 @@ from matplotlib.colors import to_rgba, to_rgba_array
 
 from tilecamp.dtypes import Array
 from tilecamp.tools.direct import regions
+from tilecamp.tools.direct.blocks import block_name, raced
 from tilecamp.tools.direct.canvas import (
     INK,
     MARGIN,
@@ -21,7 +22,6 @@ from tilecamp.tools.direct.canvas import (
     Part,
     Picture,
     Style,
-    block_name,
     text_inches,
 )
 from tilecamp.tools.direct.layout import NOTHING, Layout, rectangles
@@ -117,7 +117,7 @@ def _panels(canvas: Canvas, part: Part, counts: bool) -> Iterator[Panel]:
         if kinds != {"read"}:
             if part.block is None:
                 found.numbers[tensor.unwritten] = regions.UNWRITTEN
-            found.numbers[regions.raced(part.launch, own, len(tally))] = regions.RACE
+            found.numbers[raced(part.launch, own, len(tally))] = regions.RACE
         kind = "both" if len(kinds) > 1 and "read" in kinds else max(kinds)
         note = canvas.say(f"direct_{kind}")
         if counts:

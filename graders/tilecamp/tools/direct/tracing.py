@@ -1,6 +1,5 @@
 """`trace`: call a function on the simulator, and keep what its kernels did."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +17,15 @@ from tilecamp.judge.patterns import never_written
 from tilecamp.messages import catalogue, preferred_language, say
 from tilecamp.report import Finding
 from tilecamp.show.text import aligned
+from tilecamp.tools.direct.blocks import Block, block_number
 from tilecamp.tools.direct.launching import is_poison
 from tilecamp.tools.direct.recording import MOST_ACCESSES, MOST_ELEMENTS, Access, Recording
 from tilecamp.tools.direct.session import FAULTS, KernelFault, in_words, session
 
 if TYPE_CHECKING:
     from tilecamp.tools.direct.canvas import Picture
+    from tilecamp.tools.viewer.view import View
 
-Block = int | Sequence[int]
 MOST_LAUNCHES = 6
 """In one picture."""
 
@@ -37,7 +37,9 @@ def _refusal(key: str, **values: object) -> ValueError:
 class Trace:
     """What the kernels of one call did. Counts cover all launches, and leave out PyTorch's work."""
 
-    def __init__(self, result: Any, findings: Sequence[Finding], recording: Recording) -> None:
+    def __init__(
+        self, result: Any, findings: Sequence[Finding], recording: Recording, clues: Sequence[Clue]
+    ) -> None:
         self.result = result
         """What the function returned, or None if a fault stopped it."""
         self.findings = tuple(findings)
@@ -45,6 +47,8 @@ class Trace:
         self.accesses = tuple(sorted(recording.accesses, key=lambda each: (each.launch, each.block)))
         """By launch and block, and then in the order in which the block made them."""
         self._is_complete = recording.is_complete
+        self._clues = [*clues, *filter(None, [recording.stop])]
+        self._arranged = {each.name for each in recording.meter.launches if each.language == "ninetoothed"}
         counted = Counted(launches=tuple(recording.meter.launches))
         rows = [
             pair for each in counted.launches for pair in zip(each.operations, each.totals(), strict=True)
@@ -95,18 +99,30 @@ class Trace:
         parts = [self._part(number, block) for number in self._chosen(launch, block)]
         return draw(parts, warp, session().sources.text)
 
-    def _chosen(self, launch: int | None, block: Block | None) -> list[int]:
+    def steps(self, block: Block | None = None, *, launch: int | None = None) -> "View":
+        """Step through each block's reads and writes. The view opens at `block`, or else at the fault."""
+        from tilecamp.tools.viewer.run import Run, opening
+        from tilecamp.tools.viewer.view import View
+
+        self._require_record()
+        run = Run(self.launches, self.accesses, session().sources.whole, self._arranged, self._clues)
+        return View(run, opening(run, block, launch))
+
+    def _require_record(self) -> None:
         if not self._is_complete:
             raise _refusal("direct_too_long", elements=f"{MOST_ELEMENTS:,}", accesses=f"{MOST_ACCESSES:,}")
-        count = len(self.launches)
-        if not count:
+        if not self.launches:
             raise KernelFault(self.findings) if self.findings else _refusal("direct_no_launch")
+
+    def _chosen(self, launch: int | None, block: Block | None) -> list[int]:
+        self._require_record()
+        count = len(self.launches)
         if launch not in range(-count, count) and (launch is not None or count > MOST_LAUNCHES):
             raise _refusal("direct_which_launch", count=count, last=count - 1)
         numbers = list(range(count)) if launch is None else [launch % count]
         if block is None:
             return numbers
-        if having := [at for at in numbers if _block_number(block, self.launches[at].grid) is not None]:
+        if having := [at for at in numbers if block_number(block, self.launches[at].grid) is not None]:
             return having
         raise _refusal("direct_no_block", block=block, grid=self.launches[numbers[0]].grid)
 
@@ -114,18 +130,11 @@ class Trace:
         from tilecamp.tools.direct.canvas import Part
 
         launch = self.launches[number]
-        chosen = None if block is None else _block_number(block, launch.grid)
+        chosen = None if block is None else block_number(block, launch.grid)
         accesses: list[Access] = [
             each for each in self.accesses if each.launch == number and chosen in (None, each.block)
         ]
         return Part(launch, number if len(self.launches) > 1 else None, chosen, accesses)
-
-
-def _block_number(block: Block, grid: tuple[int, ...]) -> int | None:
-    index, sizes = (block, grid) if isinstance(block, Sequence) else ((block,), (math.prod(grid),))
-    if len(index) != len(sizes) or any(at not in range(size) for at, size in zip(index, sizes, strict=True)):
-        return None
-    return int(np.ravel_multi_index(tuple(map(int, index)), sizes, order="F"))
 
 
 def _returned_floats(result: Any) -> list[Array]:
@@ -169,4 +178,5 @@ def trace(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Trace:
         stopped = fault.findings
     finally:
         active.recording = outer
-    return Trace(result, [*active.findings(_clues(recording, result)), *stopped], recording)
+    clues = _clues(recording, result)
+    return Trace(result, [*active.findings(clues), *stopped], recording, clues)

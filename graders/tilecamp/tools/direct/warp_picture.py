@@ -10,6 +10,7 @@ from tilecamp.devices.profiling.coalescing import IDLE
 from tilecamp.devices.profiling.counts import SECTOR_BYTES, WARP
 from tilecamp.dtypes import Array
 from tilecamp.messages import preferred_language, say
+from tilecamp.tools.direct.blocks import block_name
 from tilecamp.tools.direct.canvas import (
     BLANK,
     BLUE,
@@ -22,7 +23,6 @@ from tilecamp.tools.direct.canvas import (
     Part,
     Picture,
     Style,
-    block_name,
 )
 from tilecamp.tools.direct.recording import Access
 

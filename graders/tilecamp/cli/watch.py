@@ -1,0 +1,54 @@
+"""`tilecamp watch`."""
+
+import argparse
+import sys
+from typing import Any
+
+from tilecamp.cli.parsing import add_command
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "watch",
+        _watch,
+        "write a web page that steps through what each block of an answer reads and writes",
+        "tilecamp watch tl_add\n  tilecamp watch tl_add --case N=300,BLOCK_N=128 --block 2 --to add.html",
+    )
+    parser.add_argument("exercise", metavar="ID", help="an exercise's id")
+    parser.add_argument("--folder", default=".", help="where the answer is (default: here)")
+    parser.add_argument(
+        "--case", metavar="TOKEN", help="the sizes (default: a small case, failing if one does)"
+    )
+    parser.add_argument(
+        "--block", type=int, nargs="+", metavar="N", help="its number, or its index in the grid"
+    )
+    parser.add_argument("--launch", type=int, metavar="N", help="which launch, counting from 0")
+    parser.add_argument("--to", metavar="FILE.html", help="the page (default: ID.watch.html)")
+
+
+def _watch(options: argparse.Namespace) -> int:
+    from pathlib import Path
+
+    from tilecamp.messages import preferred_language, say
+    from tilecamp.show.text import finding_text
+    from tilecamp.tools.common import UsageError
+    from tilecamp.tools.viewer.watching import watch
+    from tilecamp.workers.worker import GraderFault
+
+    path, language = Path(options.to or f"{options.exercise}.watch.html"), preferred_language()
+    if path.suffix.lower() not in (".html", ".htm"):
+        raise UsageError("viewer_not_html", name=path)
+    if not path.parent.is_dir():
+        raise UsageError("not_a_folder", folder=path.parent)
+    block = options.block and (options.block[0] if len(options.block) == 1 else tuple(options.block))
+    try:
+        view = watch(options.exercise, options.folder, options.case, block, launch=options.launch)
+    except GraderFault as fault:
+        print(f"tilecamp: {fault}", file=sys.stderr)
+        return 2
+    view.save(path)
+    if view.finding:
+        print(finding_text(view.finding, options.exercise, language), end="\n\n")
+    print(say("viewer_saved", language, path=path))
+    return 0

@@ -1,0 +1,1 @@
+"""See a kernel run: one block at a time, access by access, as HTML."""
