@@ -34,6 +34,10 @@ def sizes(rows: int, columns: int, depth: int) -> dict[str, int]:
     return {"M": rows, "N": columns, "K": depth}
 
 
+def flops(case: Case) -> float:
+    return 2 * case.sizes["M"] * case.sizes["N"] * case.sizes["K"]
+
+
 def drawn_sizes(generator: np.random.Generator, depths: tuple[int, int] = (33, 200)) -> Mapping[str, int]:
     rows, columns = generator.integers(2, 200, size=2)
     return sizes(int(rows), int(columns), int(generator.integers(*depths)))
@@ -85,6 +89,7 @@ TL_GEMM = Exercise(
         rows=tuple(Case(sizes(n, n, n), tile) for n in (256, 512, 1024, 4096) for tile in (TILE, PIPELINED)),
         peer=matmul,
         independent=("M", "N"),
+        flops=flops,
         speed_case=Case(sizes(4096, 4096, 4096), PIPELINED),
         bands=((0.6, 1.0), (0.4, 0.7), (0.2, 0.4)),
     ),
@@ -113,6 +118,7 @@ NT_GEMM = Exercise(
         rows=tuple(Case(sizes(n, n, n)) for n in (128, 256, 512, 1024, 2048, 4096)),
         peer=matmul,
         independent=("M", "N"),
+        flops=flops,
         speed_case=Case(sizes(4096, 4096, 4096)),
         bands=((0.35, 1.0), (0.2, 0.7), (0.1, 0.4)),
     ),

@@ -63,6 +63,8 @@ class Budget:
     launches: int | None = None
     blocks: int | None = None
     """The fewest blocks for the launch that does the most arithmetic."""
+    shared_memory: bool = False
+    """Whether a kernel must use it. `traffic` cannot tell: lanes that share one read count once."""
     tensor_cores: bool | None = None
     """True requires them, and False forbids them."""
 
@@ -91,6 +93,8 @@ class Benchmark:
 
     A timed run is checked at a few of its positions, which the reference and the tolerance get as `at=`.
     """
+    flops: Callable[[Case], float] | None = None
+    """The arithmetic that a case needs, where tensor cores do it. Plots then show TFLOP/s, and not GB/s."""
 
     @property
     def log_name(self) -> str:
