@@ -1,5 +1,6 @@
 """Attention: plain, flash and causal in TileLang, and flash in NineToothed."""
 
+import math
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -91,8 +92,12 @@ def sharp(generator: np.random.Generator, shape: tuple[int, ...], position: int)
 
 
 def opposed(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
-    """Every score is below -100, so that a padded key's 0 beats them all, and so does a mask of -100."""
-    return normal(generator, shape, position) / 4 + (5, -5, 1)[position]
+    """Every score is below -100, so that a padded key's 0 beats them all, and so does a mask of -100.
+
+    The queries have both signs. So no other padding of the keys can stand in for a mask on the scores.
+    """
+    direction = np.resize((5, -5), shape[-1])
+    return np.asarray(normal(generator, shape, position) / 4 + (direction, -direction, 1)[position])
 
 
 def flat(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
@@ -129,6 +134,7 @@ def benchmark(
         peer=causal_flash if causal else flash,
         independent=("B", "H"),
         coupled="S",
+        flops=lambda case: (2 if causal else 4) * math.prod(case.sizes.values()) * case.sizes["S"],
         speed_case=rows[-1],
         bands=tuple(zip(bands, (1.0, 0.7, 0.4), strict=True)),
     )
@@ -182,7 +188,7 @@ TL_FLASH_ATTENTION = Exercise(
     values=FAMILIES,
     # One pass costs 8.5, and a second pass over the keys makes it 12.5.
     budgets={"one_pass": Budget(traffic=10, scratch=0.25, tensor_cores=True)},
-    benchmark=benchmark("benchmark_flash_attention.py", LARGE, (0.9, 0.6, 0.3)),
+    benchmark=benchmark("benchmark_flash_attention.py", LARGE, (1.2, 0.8, 0.4)),
 )
 
 TL_CAUSAL_ATTENTION = Exercise(
@@ -198,7 +204,7 @@ TL_CAUSAL_ATTENTION = Exercise(
     listed=(
         Case(sizes(1, 1, 64, 64), SQUARE, group="whole_tiles"),
         Case(sizes(2, 2, 256, 32), TALL, group="whole_tiles"),
-        Case(sizes(1, 1, 1, 32), SQUARE, group="ragged"),
+        Case(sizes(1, 1, 1, 32), TALL, group="ragged"),
         Case(sizes(1, 2, 150, 64), SQUARE, group="ragged"),
         Case(LONG, SQUARE, group="skipping"),
     ),
@@ -207,7 +213,7 @@ TL_CAUSAL_ATTENTION = Exercise(
     values=FAMILIES,
     # Stopping at the diagonal costs 4.75, one tile later 5.22, and reading every tile 8.5.
     budgets={"skipping": Budget(traffic=6, scratch=0.25, tensor_cores=True)},
-    benchmark=benchmark("benchmark_causal_attention.py", LARGE, (0.9, 0.6, 0.3), causal=True),
+    benchmark=benchmark("benchmark_causal_attention.py", LARGE, (1.2, 0.8, 0.4), causal=True),
 )
 
 NT_ATTENTION = Exercise(
@@ -231,5 +237,5 @@ NT_ATTENTION = Exercise(
     groups={"whole_tiles": 3, "ragged": 2, "no_scratch": 2, "drawn": 3},
     values=FAMILIES,
     budgets={"no_scratch": Budget(scratch=0.25, tensor_cores=True)},
-    benchmark=benchmark("benchmark_ninetoothed_attention.py", {}, (0.7, 0.45, 0.2)),
+    benchmark=benchmark("benchmark_ninetoothed_attention.py", {}, (0.9, 0.6, 0.3)),
 )

@@ -12,6 +12,7 @@ from tilecamp.exercises.gemm import (
     TILE,
     allowed_error,
     drawn_sizes,
+    flops,
     matmul,
     sizes,
 )
@@ -21,7 +22,6 @@ from tilecamp.exercises.values import normal, positive
 
 SMALL_TILE = {"BLOCK_M": 32, "BLOCK_N": 64, "BLOCK_K": 16}
 LARGE_TILE = {name: size for name, size in PIPELINED.items() if name.startswith("BLOCK")}
-LONG = (600, 1000)
 FLOAT16_INPUTS = (Operand("A", ("M", "K"), "float16"), Operand("B", ("K", "N"), "float16"))
 
 
@@ -48,7 +48,7 @@ TL_GEMM_SHARED = Exercise(
     draw=draw_shared,
     groups={"whole_tiles": 2, "ragged": 2, "reuse": 4, "drawn": 2},
     # Reading each tile once for each block costs 7/3. Writing the sums out at every step costs over 4.
-    budgets={"reuse": Budget(traffic=3, tensor_cores=False)},
+    budgets={"reuse": Budget(traffic=3, shared_memory=True, tensor_cores=False)},
 )
 
 
@@ -75,7 +75,8 @@ def draw_epilogue(generator: np.random.Generator, full: bool) -> list[Case]:
     return [
         Case(drawn_sizes(generator), TILE, "mixed", group="drawn"),
         Case(drawn_sizes(generator, (128, 129)), TILE, "cancelling", group="drawn"),
-        Case(drawn_sizes(generator, LONG), TILE, group="drawn"),
+        # The largest case is always compiled, and whole tiles compile several times faster.
+        Case(sizes(128, 128, 64 * int(generator.integers(8, 16))), TILE, group="drawn"),
     ]
 
 
@@ -107,8 +108,9 @@ TL_GEMM_EPILOGUE = Exercise(
         ),
         peer=torch_linear_relu,
         independent=("M", "N"),
+        flops=flops,
         speed_case=Case(sizes(8192, 4096, 256), LARGE_TILE),
-        bands=((0.8, 1.0), (0.5, 0.7), (0.25, 0.4)),
+        bands=((0.7, 1.0), (0.5, 0.7), (0.25, 0.4)),
     ),
 )
 
@@ -116,7 +118,7 @@ TL_GEMM_EPILOGUE = Exercise(
 def draw_tuned(generator: np.random.Generator, full: bool) -> list[Case]:
     return [
         Case(drawn_sizes(generator), {}, "mixed", group="drawn"),
-        Case(drawn_sizes(generator, LONG), {}, "positive", group="drawn"),
+        Case(drawn_sizes(generator, (600, 1000)), {}, "positive", group="drawn"),
     ]
 
 
@@ -149,6 +151,7 @@ TL_GEMM_TUNED = Exercise(
         ),
         peer=matmul,
         independent=("M", "N"),
+        flops=flops,
         speed_case=Case(sizes(4096, 4096, 4096)),
         bands=((0.85, 1.0), (0.7, 0.7), (0.4, 0.4)),
     ),

@@ -69,6 +69,9 @@ def _counted(budget: Budget, program: Program, counted: Counted, least: int) -> 
         main = max(counted.launches, key=lambda launch: sum(tally.flops for tally in launch.totals()))
         if main.blocks < budget.blocks:
             yield clue("budget_blocks", main.site, count=main.blocks, limit=budget.blocks)
+    if budget.shared_memory and not any(operation.pipe == "SHARED" for operation, _ in work):
+        busiest, _ = max(accesses, key=lambda pair: pair[1].requests)
+        yield clue("budget_needs_shared_memory", busiest.site)
     products = [operation for operation, tally in work if operation.pipe == "TENSOR" and tally.calls]
     if budget.tensor_cores is True and not products:
         yield clue("budget_needs_tensor_cores", counted.launches[-1].site)
