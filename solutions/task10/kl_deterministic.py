@@ -39,9 +39,10 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
     # Step 2. First launch: your atomic kernel, with a plain store in place of the atomics.
     #         第一次启动：沿用原子操作版的内核，把原子操作换成普通的写入。
     # Step 3. Second launch: a block goes through the queries in a fixed order, and adds what each
-    #         sends to its keys. One query may name the same key twice.
+    #         sends to its keys. One query may name the same key twice. Pad the width of the
+    #         block's sums to a power of two, as before.
     #         第二次启动：线程块按固定的顺序遍历查询，累加每个查询传给这几个键的梯度。
-    #         同一个查询可能两次选中同一个键。
+    #         同一个查询可能两次选中同一个键。线程块存放累加和的分块，宽度同样要补齐到 2 的幂。
     ### BEGIN SOLUTION
     # One number for each selection. The gradients that they stand for would be D times as large.
     grad_dots = T.alloc_global((N, K), T.float32)
@@ -88,7 +89,7 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
                         weights[row, i] += grad_dots[first_query + i, k]
 
             # Each sum has one owner, which adds the queries in order. Those past N read as zero.
-            for i in T.serial(STRETCH):
+            for i in T.serial(min(N, STRETCH)):
                 for row, j in T.Parallel(*sums.shape):
                     sums[row, j] += weights[row, i] * query[first_query + i, j]
 

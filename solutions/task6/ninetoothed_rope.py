@@ -4,7 +4,7 @@ import ninetoothed
 import torch
 from ninetoothed import Tensor
 
-BLOCK_HEADS = 16
+BLOCK_HEADS = 8
 BLOCK_PAIRS = 64
 
 

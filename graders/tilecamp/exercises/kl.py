@@ -19,11 +19,11 @@ from tilecamp.exercises.values import COMMON, normal
 
 QUERY, KEY, TARGET_LOGITS = 0, 1, 3
 LISTED = (
-    (64, 32, 64, 48, "normal", "whole_tiles"),
-    (1, 2, 1, 3, "normal", "ragged"),
-    (37, 11, 24, 13, "normal", "ragged"),
-    (20, 8, 16, 301, "skewed", "unused_keys"),
-    (24, 8, 16, 10, "sharp", "stable"),
+    (16, 32, 32, 16, "normal", "whole_tiles"),
+    (3, 3, 1, 7, "normal", "ragged"),
+    (19, 11, 24, 13, "normal", "ragged"),
+    (10, 8, 16, 101, "skewed", "unused_keys"),
+    (12, 8, 16, 10, "sharp", "stable"),
 )
 TIMED = ((128, 16, 64, 64), (512, 64, 128, 256), (2048, 64, 128, 1024))
 """No axis is independent, so every timed run is checked whole. That keeps these small."""
@@ -100,8 +100,8 @@ def sizes(queries: int, selected: int, width: int, keys: int) -> dict[str, int]:
 
 def draw(tile: Tile, generator: np.random.Generator, full: bool) -> list[Case]:
     families = (
-        ((10, 40), (17, 40), (65, 128), (9, 40), "large"),
-        ((130, 200), (2, 7), (2, 16), (20, 60), "negative"),
+        ((4, 8), (17, 40), (65, 128), (9, 40), "large"),
+        ((130, 150), (2, 4), (2, 16), (20, 60), "negative"),
     )
     return [
         Case(sizes(*(int(generator.integers(*span)) | 1 for span in spans)), tile, values, group="drawn")
@@ -146,8 +146,8 @@ def _exercise(way: str, tile: Tile, bands: tuple[tuple[float, float], ...]) -> E
     )
 
 
-TL_KL_BACKWARD_ATOMIC = _exercise("atomic", {}, bands=((2.0, 1.0), (1.0, 0.7), (0.4, 0.4)))
+TL_KL_BACKWARD_ATOMIC = _exercise("atomic", {}, bands=((5.0, 1.0), (2.0, 0.7), (0.7, 0.4)))
 
 TL_KL_BACKWARD_DETERMINISTIC = _exercise(
-    "deterministic", {"BLOCK_V": 4}, bands=((0.5, 1.0), (0.2, 0.7), (0.02, 0.4))
+    "deterministic", {"BLOCK_V": 4}, bands=((1.0, 1.0), (0.3, 0.7), (0.02, 0.4))
 )

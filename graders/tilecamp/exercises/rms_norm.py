@@ -17,6 +17,7 @@ LISTED = (
     (5, 576, 1e-5, "normal", "ragged"),
     (4, 128, 1e-5, "faint", "eps"),
     (4, 128, 1e-6, "faint", "eps"),
+    (2, 4096, 1e-5, "outlier", "long_rows"),
     (8, 16384, 1e-5, "level", "long_rows"),
 )
 
@@ -53,7 +54,17 @@ def level(generator: np.random.Generator, shape: tuple[int, ...], position: int)
     return np.asarray(generator.uniform(1, 2, (*shape[:-1], 1)) * generator.choice([-1, 1], shape))
 
 
-VALUES: dict[str, Values] = {"faint": faint, "level": level}
+def outlier(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
+    """One large value, and a small one at each power of two, so that a narrow tree loses a term per level."""
+    values = normal(generator, shape, position)
+    if position == WEIGHT:
+        return values
+    columns = np.arange(shape[-1])
+    values = np.where(columns & (columns - 1) == 0, 0.98, values * 1e-4)
+    return np.where(columns == 0, 16, values)
+
+
+VALUES: dict[str, Values] = {"faint": faint, "level": level, "outlier": outlier}
 
 
 def case(rows: int, columns: int, eps: float = 1e-5, values: str = "normal", group: str = "drawn") -> Case:

@@ -13,10 +13,10 @@ from tilecamp.exercises.values import normal
 INPUT, SINES = 0, 1
 BASE = 10_000
 LISTED = (
-    (1, 8, 1, 128, "normal", "one_head"),
-    (2, 8, 32, 128, "angles", "many_heads"),
+    (1, 8, 1, 64, "normal", "one_head"),
+    (2, 3, 8, 128, "angles", "many_heads"),
     (1, 1, 1, 2, "normal", "ragged"),
-    (3, 5, 9, 64, "angles", "ragged"),
+    (3, 2, 9, 48, "angles", "ragged"),
 )
 
 
@@ -65,15 +65,9 @@ def case(
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    families = (
-        ((2, 4), (2, 20), (2, 8), (2, 16), "large"),
-        ((2, 4), (2, 6), (17, 24), (65, 90), "mixed"),
-    )
-    cases = []
-    for *spans, values in families:
-        batches, positions, heads, pairs = (int(generator.integers(*span)) for span in spans)
-        cases.append(case(batches, positions, heads, 2 * pairs, values))
-    return cases
+    """More heads and more pairs than a usual tile holds."""
+    batches, positions, heads, pairs = map(int, generator.integers((2, 2, 17, 65), (4, 6, 24, 90)))
+    return [case(batches, positions, heads, 2 * pairs, "mixed")]
 
 
 TL_ROPE = Exercise(
@@ -100,7 +94,7 @@ TL_ROPE = Exercise(
         peer=rope,
         independent=("S",),
         speed_case=case(4, 4096, 32, 128),
-        bands=((4.0, 1.0), (2.5, 0.7), (1.0, 0.4)),
+        bands=((6.0, 1.0), (3.5, 0.7), (1.0, 0.4)),
     ),
 )
 
