@@ -22,7 +22,7 @@ def paced(claim):
     return pytest.param(claim, marks=marks, id=f"{claim.exercise.id} {claim.name}")
 
 
-@pytest.mark.parametrize("claim", map(paced, CLAIMS))
+@pytest.mark.parametrize("claim", [*map(paced, CLAIMS)])
 def test_an_answer_gets_its_verdict(pool, claim):
     result = claim.judge(pool, SIMULATOR)
     assert claim.objection(result) == "", explained(result)

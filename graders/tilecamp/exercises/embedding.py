@@ -141,7 +141,7 @@ TL_EMBEDDING_BACKWARD_ATOMIC = _exercise(
     {"BLOCK_N": 16, "BLOCK_D": 128},
     {"BLOCK_N": 32, "BLOCK_D": 64},
     {"BLOCK_N": 8, "BLOCK_D": 512},
-    bands=((1.5, 1.0), (0.8, 0.7), (0.4, 0.4)),
+    bands=((2.2, 1.0), (1.2, 0.7), (0.5, 0.4)),
 )
 
 TL_EMBEDDING_BACKWARD_DETERMINISTIC = _exercise(
@@ -149,5 +149,5 @@ TL_EMBEDDING_BACKWARD_DETERMINISTIC = _exercise(
     {"BLOCK_V": 8, "BLOCK_D": 128},
     {"BLOCK_V": 16, "BLOCK_D": 64},
     {"BLOCK_V": 4, "BLOCK_D": 512},
-    bands=((0.67, 1.0), (0.25, 0.7), (0.05, 0.4)),
+    bands=((1.5, 1.0), (0.5, 0.7), (0.05, 0.4)),
 )
