@@ -1,17 +1,23 @@
-"""`tilecamp init`: laying out a student's or an instructor's folder, without overwriting anything."""
+"""`tilecamp init`: laying out a student's or an instructor's folder, without overwriting their work."""
 
-from dataclasses import dataclass, field
+import json
+import os
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tilecamp.classroom.course import PRIVATE_FOLDER, CourseError
 from tilecamp.classroom.seed import course_seed
 from tilecamp.classroom.stubs import task_files
-from tilecamp.files import share
+from tilecamp.classroom.updating import Changes, Handout, read_handout, update
+from tilecamp.files import share, write_whole
 from tilecamp.settings import FILE_NAME
 
 COURSE_FILES = ("nbgrader_config.py", "nbgrader_config.json", FILE_NAME)
 NOT_FOR_GIT = (PRIVATE_FOLDER, "gradebook.db", "grades.csv", "submitted", "autograded", "feedback", "reports")
 SHARING = b"\n# The staff share this folder through its group.\nc.CourseDirectory.groupshared = True\n"
+VALIDATE_SECONDS = 900
+"""For each cell. nbgrader's own limit, 30, would fail a right answer on a slow machine."""
 
 
 def checkout() -> Path | None:
@@ -28,49 +34,53 @@ def _kit() -> Path:
     return kit
 
 
-@dataclass
-class Layout:
-    root: Path
-    made: list[str] = field(default_factory=list)
-    kept: list[str] = field(default_factory=list)
-    """Files that were there already, with other contents."""
+def _files(source: Path, name: str, leave_out: tuple[str, ...] = ()) -> dict[str, bytes]:
+    paths = task_files(source, leave_out)
+    return {(name / path.relative_to(source)).as_posix(): path.read_bytes() for path in paths}
 
-    def add(self, name: str, data: bytes) -> None:
-        path = self.root / name
+
+def lay_out_student(root: Path, exchange: Path | None = None, has_tasks: bool = False) -> Changes:
+    """Tasks that come through an exchange are left to it: nbgrader will not fetch into a folder that exists.
+
+    `has_tasks` says that any tasks in a folder that is new to us were fetched.
+    """
+    kit, handout = _kit(), read_handout(root) or Handout(fetches=has_tasks)
+    if exchange:
+        if not exchange.is_dir():
+            raise CourseError("lab_no_exchange", folder=exchange)
+        handout = replace(handout, fetches=True, exchange=str(exchange.resolve()))
+    # As JSON, these settings add to any nbgrader_config.py that the student has.
+    config: dict[str, object] = {"Execute": {"timeout": VALIDATE_SECONDS}}
+    if handout.exchange:
+        config["Exchange"] = {"root": handout.exchange}
+    files = {"nbgrader_config.json": json.dumps(config, indent=1).encode() + b"\n"}
+    if not handout.fetches:
+        files |= _files(kit / "assignments", "")
+    return update(root, files | _files(kit / "course", "course"), handout)
+
+
+def _add_missing(root: Path, files: dict[str, bytes]) -> Changes:
+    changes = Changes()
+    for name, data in files.items():
+        path = root / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with path.open("xb") as file:
-                file.write(data)
-        except FileExistsError:
-            if not path.is_file() or path.read_bytes() != data:
-                self.kept.append(name)
-        except OSError:
-            path.unlink(missing_ok=True)
-            raise
-        else:
-            self.made.append(name)
-
-    def add_folder(self, source: Path, name: str, leave_out: tuple[str, ...] = ()) -> None:
-        for path in task_files(source, leave_out):
-            self.add((name / path.relative_to(source)).as_posix(), path.read_bytes())
+        if not os.path.lexists(path):
+            write_whole(path, data)
+            changes.made.append(name)
+        elif not path.is_file() or path.read_bytes() != data:
+            changes.kept.append(name)
+    return changes
 
 
-def lay_out_student(root: Path) -> Layout:
-    layout, kit = Layout(root), _kit()
-    layout.add_folder(kit / "assignments", "")
-    if (kit / "course").is_dir():
-        layout.add_folder(kit / "course", "course")
-    return layout
-
-
-def lay_out_instructor(root: Path, shared: bool = False) -> Layout:
+def lay_out_instructor(root: Path, shared: bool = False) -> Changes:
     """Without a checkout the masters are the stubs themselves. Grading needs no reference answer."""
-    layout, kit = Layout(root), _kit()
-    for name in COURSE_FILES:
-        layout.add(name, (kit / name).read_bytes() + SHARING * (shared and name == COURSE_FILES[0]))
-    layout.add(".gitignore", "".join(f"/{name}\n" for name in NOT_FOR_GIT).encode())
-    layout.add_folder(kit / "assignments", "assignments")
-    layout.add_folder(kit / ("solutions" if checkout() else "assignments"), "solutions", (FILE_NAME,))
+    kit = _kit()
+    files = {name: (kit / name).read_bytes() for name in COURSE_FILES}
+    files[COURSE_FILES[0]] += SHARING * shared
+    files[".gitignore"] = "".join(f"/{name}\n" for name in NOT_FOR_GIT).encode()
+    files |= _files(kit / "assignments", "assignments")
+    files |= _files(kit / ("solutions" if checkout() else "assignments"), "solutions", (FILE_NAME,))
+    changes = _add_missing(root, files)
     (root / "submitted").mkdir(exist_ok=True)
     course_seed(root / PRIVATE_FOLDER)
     if shared:
@@ -79,4 +89,4 @@ def lay_out_instructor(root: Path, shared: bool = False) -> Layout:
         for name in ("autograded", "feedback", "reports"):
             (root / name).mkdir(exist_ok=True)
         share(root)
-    return layout
+    return changes

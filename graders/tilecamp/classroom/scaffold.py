@@ -8,6 +8,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 from tilecamp.exercises.help import help_for
 from tilecamp.exercises.spec import Exercise, TaskLog
 
+REFLECTION = "reflection"
 REFLECTION_POINTS = 3
 METADATA = {
     "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
@@ -48,18 +49,19 @@ if __name__ == "__main__":
 {loading}    sys.exit(tilecamp.benchmark("{id}", Path(__file__).parent))
 '''
 
-CHECK_CELL = """# The listed cases and some drawn ones.  检查公开用例和随机抽取的用例。
-report = tilecamp.check(".", ["{id}"])
-assert report.exit_status == 0, "It does not pass yet.  还没有通过。\""""
+CHECK_CELL = """# Save {file}, and then run this.  先保存 {file}，再运行。
+tilecamp.check(".", ["{id}"])"""
 
 HINT_CELL = """# Stuck? Remove the # below. Level 1 is a nudge and 3 is plain; hints cost no points.
 # 卡住了？去掉下一行的 # 再运行。第 1 条点到为止，第 3 条最直白；看提示不扣分。
 # tilecamp.hint("{id}", 1)"""
 
-LOG_CELL = """# Run this after your last change to the kernel, and hand in {log}.
-# 最后一次修改内核之后再运行。它会生成需要提交的 {log}。
-status = tilecamp.benchmark("{id}")
-assert status == 0, "The benchmark did not pass.  基准测试没有通过。\""""
+LOG_CELL = """# Run this benchmark after your last change, and hand in {log}.
+# 基准测试。最后一次修改内核之后再运行，它会生成需要提交的 {log}。
+tilecamp.make_log("{id}")"""
+
+READY_CELL = """# Save this notebook, and then see what is still missing.  先保存本 notebook，再看看还缺什么。
+tilecamp.ready()"""
 
 SPEED_CELL = """\
 # Nothing to run. If tilecamp.toml says `speed = true`, the grader times your kernel against PyTorch.
@@ -103,14 +105,19 @@ def graded_cell(name: str, points: float, source: str) -> Any:
     return new_code_cell(source, id=name, metadata=_role(name, points, written=False))
 
 
+def ungraded_cell(name: str, source: str) -> Any:
+    """The tag keeps Validate from running it."""
+    return new_code_cell(source, id=name, metadata={"tags": ["skip-execution"]})
+
+
 def exercise_cells(exercise: Exercise, statement: str) -> list[Any]:
     name = exercise.id
     cells = [
         new_markdown_cell(statement, id=f"{name}_task"),
-        graded_cell(name, exercise.points, CHECK_CELL.format(id=name)),
+        graded_cell(name, exercise.points, CHECK_CELL.format(id=name, file=exercise.file)),
     ]
     if help_for(exercise).hints:
-        cells.append(new_code_cell(HINT_CELL.format(id=name), id=f"{name}_hint"))
+        cells.append(ungraded_cell(f"{name}_hint", HINT_CELL.format(id=name)))
     if benchmark := exercise.benchmark:
         logging = LOG_CELL.format(id=name, log=benchmark.log_name)
         cells.append(graded_cell(f"{name}_log", benchmark.log_points, logging))
@@ -135,9 +142,10 @@ def task_notebook(opening: str, body: Sequence[Any], question: str, guide: str, 
         new_markdown_cell(f"## Reflection · 思考题\n\n{question}", id="question"),
         new_markdown_cell(
             f"What to look for: {guide}",
-            id="reflection",
-            metadata=_role("reflection", REFLECTION_POINTS, written=True),
+            id=REFLECTION,
+            metadata=_role(REFLECTION, REFLECTION_POINTS, written=True),
         ),
         closing,
+        ungraded_cell("ready", READY_CELL),
     ]
     return new_notebook(cells=cells, metadata=METADATA)

@@ -50,7 +50,7 @@ def read_submission(course: Course, task: Task, student: str) -> Submission:
     folder = course.folder("submitted", task.name, student)
     code = read_hand_in(folder)
     notes = [clue("note_not_collected", name=name) for name in _lines(folder / NOT_COLLECTED)[:SHOWN_NAMES]]
-    answers = _answers(folder, task, notes)
+    answers = written_answers(folder, task.name, task.questions, notes)
     timestamp = "".join(_lines(folder / TIMESTAMP)[:1])
     if os.path.lexists(folder / TIMESTAMP) and read_time(timestamp) is None:
         notes.append(clue("note_bad_timestamp"))
@@ -129,14 +129,16 @@ def _shown(text: str, limit: int) -> str:
     return printable("".join(kinds.get(unicodedata.category(char), char) for char in start), limit)
 
 
-def _answers(folder: Path, task: Task, notes: list[Clue]) -> dict[str, str | None]:
+def written_answers(
+    folder: Path, task: str, questions: dict[str, str], notes: list[Clue]
+) -> dict[str, str | None]:
     """Each answer from the task's notebook or, failing that, from a copy of it under another name."""
-    expected = f"{task.name}.ipynb"
+    expected = f"{task}.ipynb"
     found = [name for name in os.listdir(folder) if name.lower().endswith(".ipynb") and name[0] != "."]
     answers: dict[str, str] = {}
     unsure = False
     for name in sorted(found, key=lambda name: (name != expected, name))[:NOTEBOOKS]:
-        if answers.keys() == task.questions.keys() and all(answers.values()):
+        if answers.keys() == questions.keys() and all(answers.values()):
             break
         try:
             written = written_cells(read_regular_file(folder / name, name, NOTEBOOK_BYTES))
@@ -148,20 +150,20 @@ def _answers(folder: Path, task: Task, notes: list[Clue]) -> dict[str, str | Non
             notes.append(clue("note_bad_notebook", name=name))
             unsure = True
             continue
-        for cell, released in task.questions.items():
+        for cell, released in questions.items():
             if cell in written and not answers.get(cell):
                 texts = dict.fromkeys(text.strip() for text in written[cell])
                 joined = "\n\n".join(text for text in texts if text and text != released.strip())
                 answers[cell] = _shown(joined, ANSWER_CHARACTERS)
                 if joined and name != expected:
                     notes.append(clue("note_other_notebook", name=name, expected=expected))
-        if name == expected and (lost := task.questions.keys() - written.keys()):
+        if name == expected and (lost := questions.keys() - written.keys()):
             notes.append(clue("note_cell_lost", name=name, cell=", ".join(sorted(lost))))
             unsure = True
     if not found:
         notes.append(clue("note_no_notebook", name=expected))
     unsure |= bool(found) and not answers and not any((folder / name).is_symlink() for name in found)
-    return {cell: answers.get(cell) or (None if unsure else "") for cell in task.questions}
+    return {cell: answers.get(cell) or (None if unsure else "") for cell in questions}
 
 
 def written_cells(data: bytes) -> dict[str, list[str]]:

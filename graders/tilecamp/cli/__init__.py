@@ -6,7 +6,19 @@ import os
 import sys
 from collections.abc import Sequence
 
-from tilecamp.cli import answers, authoring, course, debug, determinism, doctor, llama, profile, staff, watch
+from tilecamp.cli import (
+    answers,
+    authoring,
+    course,
+    debug,
+    determinism,
+    doctor,
+    lab,
+    llama,
+    profile,
+    staff,
+    watch,
+)
 from tilecamp.exercises.local import load_exercises
 from tilecamp.version import __version__
 
@@ -23,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--specs", metavar="DIR", help="first run the .spec.py files of your course's own exercises in DIR"
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (answers, doctor, watch, debug, profile, determinism, llama, course, staff, authoring):
+    for module in (lab, answers, doctor, watch, debug, profile, determinism, llama, course, staff, authoring):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -1,10 +1,15 @@
 """`tilecamp init` and `tilecamp demo`."""
 
 import argparse
+import shlex
 from pathlib import Path
 from typing import Any
 
+from tilecamp.classroom.course import CourseError, told
+from tilecamp.classroom.layout import checkout, lay_out_instructor, lay_out_student
+from tilecamp.classroom.updating import Changes
 from tilecamp.cli.parsing import add_command
+from tilecamp.lab.launch import is_instructors
 
 
 def add_commands(commands: Any) -> None:
@@ -12,7 +17,7 @@ def add_commands(commands: Any) -> None:
         commands,
         "init",
         _init,
-        "lay out the course in a folder, keeping every file that is already there",
+        "lay out the course in a folder, or update it, keeping all of your work",
         "tilecamp init my-course\n  tilecamp init --instructor autumn-term",
     )
     parser.add_argument("folder", metavar="DIR", type=Path, help="the folder; it is made if need be")
@@ -24,6 +29,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--shared", action="store_true", help="with --instructor: open it to the folder's group"
     )
+    add_exchange_option(parser)
 
     parser = add_command(
         commands,
@@ -40,22 +46,46 @@ def add_commands(commands: Any) -> None:
     )
 
 
-def _init(options: argparse.Namespace) -> int:
-    from tilecamp.classroom.course import CourseError, told
-    from tilecamp.classroom.layout import checkout, lay_out_instructor, lay_out_student
+def add_exchange_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--exchange",
+        metavar="FOLDER",
+        type=Path,
+        help="your class's nbgrader exchange: tasks then come from the Assignment List; it is remembered",
+    )
 
-    if options.shared and not options.instructor:
+
+def print_updates(changes: Changes, folder: Path) -> None:
+    if changes.made:
+        print(told("init_made", count=len(changes.made), folder=folder))
+    if changes.refreshed:
+        print(told("update_refreshed", count=len(changes.refreshed)))
+    for name, path in changes.newer.items():
+        print(told("update_newer", name=name, path=path))
+
+
+def _init(options: argparse.Namespace) -> int:
+    folder, instructor = options.folder, options.instructor
+    if options.shared and not instructor:
         raise CourseError("init_shared_alone")
-    folder = options.folder
-    layout = lay_out_instructor(folder, options.shared) if options.instructor else lay_out_student(folder)
-    print(told("init_made", count=len(layout.made), folder=options.folder))
-    for name in layout.kept:
-        print(told("init_kept", name=name))
-    if options.instructor and "nbgrader_config.py" in layout.kept:
+    if options.exchange and instructor:
+        raise CourseError("lab_exchange_instructor")
+    if not instructor and is_instructors(folder):
+        raise CourseError("lab_instructors_folder", folder=folder)
+    changes = (
+        lay_out_instructor(folder, options.shared)
+        if instructor
+        else lay_out_student(folder, options.exchange)
+    )
+    print_updates(changes, folder)
+    for name in changes.kept:
+        if name not in changes.newer:
+            print(told("init_kept", name=name))
+    if instructor and "nbgrader_config.py" in changes.kept:
         print(told("init_own_config"))
-    if options.instructor and not checkout():
+    if instructor and not checkout():
         print(told("init_no_answers"))
-    print(told("init_next_instructor" if options.instructor else "init_next_student", folder=options.folder))
+    print(told("init_next_instructor" if instructor else "lab_init_next", folder=shlex.quote(str(folder))))
     return 0
 
 

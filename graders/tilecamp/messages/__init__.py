@@ -10,13 +10,15 @@ import tomllib
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import Literal
+from typing import Literal, cast
 
 import msgspec
 
-from tilecamp.records import Record
+from tilecamp.files import write_whole
+from tilecamp.records import Record, Versioned, read_stored
 
 Language = Literal["en", "zh"]
+LANGUAGE_NAMES = {"en": "English", "zh": "中文"}
 Severity = Literal["error", "warning", "note", "not_graded"]
 """An error fails a case. A note explains a wrong result, and is dropped when the result is right."""
 
@@ -59,8 +61,41 @@ def say(key: str, language: Language, /, **values: object) -> str:
     return fill(getattr(catalogue()[key], language), values)
 
 
+class Preferences(Record, frozen=True):
+    format: int = 1
+    language: Language | None = None
+
+
+def _preferences_path() -> Path:
+    folder = os.environ.get("XDG_CONFIG_HOME") or os.path.expanduser("~/.config")
+    return Path(folder, "tilecamp", "preferences.json")
+
+
+def _preferences() -> Preferences:
+    """Empty if they are missing or damaged. Those of a later tilecamp are empty but for their format."""
+    try:
+        data = _preferences_path().read_bytes()
+        stored = msgspec.json.decode(data, type=Versioned).format
+        return (
+            read_stored(data, Preferences, stored) if stored == Preferences().format else Preferences(stored)
+        )
+    except (OSError, ValueError, msgspec.DecodeError):
+        return Preferences()
+
+
 def preferred_language() -> Language:
-    """TILECAMP_LANG if it is set, and otherwise the locale's language."""
-    names = ("TILECAMP_LANG", "LC_ALL", "LC_MESSAGES", "LANG")
-    chosen = next((os.environ[name] for name in names if os.environ.get(name)), "en")
+    """TILECAMP_LANG if it is set, then what `set_language` saved, and then the locale's language."""
+    locale = (os.environ.get(name) for name in ("LC_ALL", "LC_MESSAGES", "LANG"))
+    chosen = os.environ.get("TILECAMP_LANG") or _preferences().language or next(filter(None, locale), "en")
     return "zh" if chosen.lower().startswith("zh") else "en"
+
+
+def set_language(language: str) -> None:
+    """Use "en" or "zh" from now on, in every notebook and terminal where TILECAMP_LANG is not set."""
+    path = _preferences_path()
+    if language not in LANGUAGE_NAMES:
+        raise ValueError(say("lab_unknown_language", preferred_language(), name=ascii(language)))
+    if _preferences().format != Preferences().format:
+        raise ValueError(say("lab_later_settings", preferred_language(), path=path))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_whole(path, msgspec.json.encode(Preferences(language=cast(Language, language))))

@@ -4,36 +4,46 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from tilecamp.messages import Language, say
-from tilecamp.report import ExerciseResult, Finding, LogMark, SpeedMark, Table, Verdict
-from tilecamp.show.text import points_text, table_cells
+from tilecamp.report import ExerciseResult, Finding, LogMark, Report, SpeedMark, Table, Verdict
+from tilecamp.show.text import device_line, points_text, table_cells
 
 Languages = Sequence[Language]
 
 STYLE = """
-.tilecamp { font: 14px/1.55 system-ui, sans-serif; color: #1f2328; overflow-wrap: anywhere; }
-.tilecamp p { margin: .3em 0; text-align: left; }
+.tilecamp { --ink: #1f2328; --quiet: #59636e; --link: #0b5cad; --shade: #f6f8fa; --rule: #d8dee4;
+  font: 14px/1.55 system-ui, sans-serif; color: var(--ink); overflow-wrap: anywhere; }
+[data-jp-theme-light="false"] .tilecamp { --ink: #e6edf3; --quiet: #a5b0bb; --link: #6cb6ff; --shade: #22272e;
+  --rule: #444c56; }
+.tilecamp p { margin: .3em 0 !important; text-align: left; }
+.tilecamp .lead { font-weight: 600; }
 .tilecamp pre, .tilecamp code { font: 12.5px/1.5 ui-monospace, "DejaVu Sans Mono", monospace; }
-.tilecamp code { color: inherit; background: none; padding: 0; }
-.tilecamp pre { background: #f6f8fa !important; border: 0; border-radius: 4px; margin: .4em 0 !important;
+.tilecamp code { color: inherit !important; background: none !important; padding: 0 !important; }
+.tilecamp pre { background: var(--shade) !important; border: 0; border-radius: 4px; margin: .4em 0 !important;
   padding: .5em .7em !important; white-space: pre-wrap; word-break: normal; overflow-wrap: anywhere; }
 .tilecamp .scroll { overflow-x: auto; }
 .tilecamp table { border-collapse: collapse; margin: .6em 0 !important; font-size: 13px; table-layout: auto; }
-.tilecamp th, .tilecamp td { border-bottom: 1px solid #d8dee4; padding: .25em .8em; text-align: right;
+.tilecamp th, .tilecamp td { border-bottom: 1px solid var(--rule); padding: .25em .8em; text-align: right;
   white-space: nowrap; font-variant-numeric: tabular-nums; }
 .tilecamp tr { background: none !important; }
 .tilecamp th:first-child, .tilecamp td:first-child { text-align: left; padding-left: 0; }
-.tilecamp summary { cursor: pointer; display: list-item; color: #0b5cad; margin: .3em 0; }
+.tilecamp summary { cursor: pointer; display: list-item; color: var(--link); margin: .3em 0; }
 .tilecamp .finding p { white-space: pre-wrap; }
-.tilecamp .quiet { color: #59636e; }
-.tilecamp .finding { border-left: 3px solid #b42318; margin: .8em 0; padding: .1em 0 .1em .9em; }
+.tilecamp .quiet { color: var(--quiet); }
+.tilecamp .finding { border-left: 3px solid #d1453b; margin: .8em 0; padding: .1em 0 .1em .9em; }
 .tilecamp .finding.warning, .tilecamp .finding.note { border-color: #b7791f; }
 .tilecamp .finding.not_graded { border-color: #6639ba; }
 .tilecamp .verdict { border-radius: 4px; padding: .1em .5em; font-size: 12px; font-weight: 600;
-  white-space: nowrap; background: #eaeef2; }
+  white-space: nowrap; background: #8c959f33; }
+.tilecamp .verdict.changed { background: #fff1c2; color: #6b4700; }
 .tilecamp .verdict.pass { background: #dafbe1; color: #116329; }
 .tilecamp .verdict.fail { background: #ffebe9; color: #a40e26; }
 .tilecamp .verdict.not_graded { background: #f1e8ff; color: #512a97; }
+.tilecamp .checklist { display: grid; grid-template-columns: auto auto 1fr; gap: .2em 1em;
+  align-items: baseline; white-space: nowrap; }
+.tilecamp .checklist p { white-space: normal; }
 """
 
 PAGE_STYLE = """
@@ -109,15 +119,15 @@ def listing(name: str, source: str) -> str:
     return folded(f"<code>{escape(name)}</code>", verbatim(numbered))
 
 
-def finding_html(found: Finding, languages: Languages) -> str:
+def finding_html(found: Finding, languages: Languages, own_machine: bool = False) -> str:
     """What happened, where, a nudge, and the next step."""
     words = [(language, found.wording(language)) for language in languages]
     parts = [f"<p><code><b>{escape(found.case)}</b></code></p>"] if found.case else []
     parts.append(paragraphs((language, each.message) for language, each in words))
     if found.file:
         parts.append(verbatim(f"{found.file}:{found.line}    {found.source}".rstrip()))
-    # What to do about a fault of the grader's is for whoever runs it, and not for a student.
-    if found.severity != "not_graded":
+    # What to do about a fault of the grader's is for whoever runs it.
+    if own_machine or found.severity != "not_graded":
         nudges = ((language, f"{each.hint} {each.lesson}".strip()) for language, each in words)
         parts.append(paragraphs(nudges, "quiet"))
         if found.detail:
@@ -140,7 +150,7 @@ def table_html(table: Table, languages: Languages) -> str:
     return grid([*map("<br>".join, heading)], ([*map(" · ".join, row)] for row in rows))
 
 
-def _correctness(result: ExerciseResult, languages: Languages) -> str:
+def _groups(result: ExerciseResult, languages: Languages) -> str:
     """Cases that passed are only counted, since the drawn ones are the same for the whole class."""
     rows = []
     for group in result.groups:
@@ -154,9 +164,13 @@ def _correctness(result: ExerciseResult, languages: Languages) -> str:
             )
         )
     heading = [label(key, languages) for key in ("page_group", "page_passed", "page_points", "column_result")]
+    return grid(heading, rows)
+
+
+def _correctness(result: ExerciseResult, languages: Languages) -> str:
     printed = label("page_printed", languages)
     output = folded(printed, verbatim(result.output.rstrip())) if result.output.strip() else ""
-    return grid(heading, rows) + findings_html(result.findings, languages) + output
+    return _groups(result, languages) + findings_html(result.findings, languages) + output
 
 
 def _log(mark: LogMark, languages: Languages) -> str:
@@ -178,3 +192,30 @@ def result_html(result: ExerciseResult | LogMark | SpeedMark, languages: Languag
     if isinstance(result, ExerciseResult):
         return _correctness(result, languages)
     return _log(result, languages) if isinstance(result, LogMark) else _speed(result, languages)
+
+
+def _for_a_cell(found: Finding, result: ExerciseResult) -> Finding:
+    """A notebook repeats a case with a call, and not with a command."""
+    token = next((case.token for case in result.cases if case.label == found.case), None)
+    return replace(found, again=f'tilecamp.check(".", "{result.id}", case="{token}")' if token else "")
+
+
+def report_html(report: Report, language: Language) -> str:
+    """A student's own check: each verdict, with its findings beneath it."""
+    languages = [language]
+    parts = [findings_html(report.findings, languages)]
+    for result in report.exercises:
+        passed = sum(case.verdict == "pass" for case in result.cases)
+        tally = label("lab_cases", languages, passed=passed, cases=len(result.cases))
+        if result.max_points:
+            tally += label("summary_points", languages, points=points_text(result.points, result.max_points))
+        parts.append(f"<p>{badge(result.verdict, languages)} <b>{escape(result.id)}</b>&ensp;{tally}</p>")
+        for found in result.findings:
+            parts.append(finding_html(_for_a_cell(found, result), languages, own_machine=True))
+        if result.output.strip():
+            parts.append(
+                f"<p>{label('printed', languages, id=result.id)}</p>{verbatim(result.output.rstrip())}"
+            )
+        if result.verdict == "fail":
+            parts.append(folded(label("lab_groups", languages), _groups(result, languages)))
+    return "".join(parts) + paragraphs([(language, device_line(report.device, language))], "quiet")

@@ -1,21 +1,36 @@
 """Checking the answers in a folder, with workers that stay warm from one call to the next."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 
-from tilecamp.capture.hand_in import read_hand_in
+from tilecamp.capture.hand_in import HandIn, read_hand_in
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.cases import DEFAULT_SEED, parse_token
-from tilecamp.exercises.spec import Exercise
+from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.answers import as_answered
 from tilecamp.judge.conditions import Conditions, conditions_for
-from tilecamp.judge.grading import check_folder
+from tilecamp.judge.grading import check_exercise, report_on
 from tilecamp.messages import preferred_language
-from tilecamp.report import Report
+from tilecamp.report import ExerciseResult, Report
 from tilecamp.settings import find_settings
+from tilecamp.show.html import report_html
 from tilecamp.show.text import report_text
+from tilecamp.student.notebook import in_notebook, present, validating, without_traceback
+from tilecamp.student.progress import Checked, Snapshot, answer_files, remember, snapshot
 from tilecamp.tools.common import UsageError, device_choice, shared_pool
+
+_validated: dict[tuple[str, Snapshot, Conditions], ExerciseResult] = {}
+"""Under Validate, a log's cell needs the result that the cell above it has just had."""
+
+
+def existing_folder(folder: str | os.PathLike[str]) -> Path:
+    if not Path(folder).is_dir():
+        raise UsageError("not_a_folder", folder=Path(folder))
+    return Path(folder)
 
 
 def exercise_named(name: str) -> Exercise:
@@ -68,6 +83,49 @@ def _letters(path: Path) -> bytes:
         return file.read(1 << 20).replace(b"\0", b"")
 
 
+@contextmanager
+def stopping_workers() -> Iterator[None]:
+    """An interrupt ends every worker. The next call starts new ones."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        pool = shared_pool()
+        shared_pool.cache_clear()
+        pool.close()
+        raise
+
+
+def judged(
+    folder: Path,
+    exercises: Sequence[Exercise],
+    conditions: Conditions,
+    cases: Sequence[Case] | None = None,
+    with_logs: bool = False,
+) -> Report:
+    """Judge the answers and remember their verdicts. The saved logs can be marked too; nothing is timed."""
+    pool, hand_in = shared_pool(), read_hand_in(folder)
+    before = {each.id: snapshot(folder, answer_files(each, hand_in)) for each in exercises}
+
+    def judge(exercise: Exercise, hand_in: HandIn) -> ExerciseResult:
+        if cases or not validating():
+            return check_exercise(pool, exercise, hand_in, conditions, cases)
+        key = exercise.id, before[exercise.id], conditions
+        if key not in _validated:
+            _validated[key] = check_exercise(pool, exercise, hand_in, conditions)
+        return _validated[key]
+
+    # In a thread of its own, the judge cannot hold up an interrupt while it waits for a compiler.
+    thread = ThreadPoolExecutor(1)
+    with stopping_workers():
+        outcome = thread.submit(report_on, folder, exercises, conditions, judge, with_logs)
+        thread.shutdown(wait=False)
+        report = outcome.result()
+    own = [result for result in report.exercises if result.task == folder.resolve().name]
+    if own and cases is None:
+        remember(folder, {result.id: Checked(result.verdict, before[result.id]) for result in own})
+    return report
+
+
 def check(
     folder: str | os.PathLike[str] = ".",
     exercises: Sequence[str] = (),
@@ -78,25 +136,45 @@ def check(
     case: str | None = None,
     show: bool = True,
 ) -> Report:
-    """Check the answer files in a folder as they are now saved, print the findings, and return the Report.
+    """Check the answer files in a folder as they are now saved, show the findings, and return the Report.
 
     `device` is "auto", "cpu" for the simulator, or "cuda". `case` is a token from a finding's "Again" line.
     Raises ValueError for a request that makes no sense.
     """
-    path = Path(folder)
-    if not path.is_dir():
-        raise UsageError("not_a_folder", folder=path)
-    names = [exercises] if isinstance(exercises, str) else dict.fromkeys(exercises)
-    chosen = [exercise_named(name) for name in names] or exercises_in(path)
-    cases = None
-    if case is not None:
-        if len(chosen) != 1:
-            raise UsageError("case_needs_exercise")
-        try:
-            cases = [parse_token(chosen[0], case)]
-        except ValueError as error:
-            raise UsageError("bad_case", reason=error) from None
-    report = check_folder(shared_pool(), path, chosen, student_conditions(path, device, seed, full), cases)
-    if show:
-        print(report_text(report, preferred_language()))
-    return report
+    with without_traceback():
+        path, language = existing_folder(folder), preferred_language()
+        names = [exercises] if isinstance(exercises, str) else dict.fromkeys(exercises)
+        chosen = [exercise_named(name) for name in names] or exercises_in(path)
+        cases = None if case is None else [_case_of(chosen, case)]
+        work = partial(judged, path, chosen, student_conditions(path, device, seed, full), cases)
+        if not show:
+            return work()
+        report = present(
+            work,
+            lambda report: report_html(report, language),
+            lambda report: report_text(report, language),
+            lambda report: report.exit_status == 0,
+        )
+        if report.exit_status and in_notebook() and not validating():
+            _show_fault(report, path)
+        return report
+
+
+def _case_of(exercises: Sequence[Exercise], token: str) -> Case:
+    if len(exercises) != 1:
+        raise UsageError("case_needs_exercise")
+    try:
+        return parse_token(exercises[0], token)
+    except ValueError as error:
+        raise UsageError("bad_case", reason=error) from None
+
+
+def _show_fault(report: Report, folder: Path) -> None:
+    from IPython.display import display
+
+    from tilecamp.tools.viewer.watching import fault_view
+
+    with stopping_workers():
+        views = (fault_view(result, folder) for result in report.exercises if result.verdict == "fail")
+        if view := next(filter(None, views), None):
+            display(view)

@@ -1,0 +1,50 @@
+"""Task 10: a KL loss's backward pass, with atomics.  任务 10：用原子操作实现 KL 损失的反向传播。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@T.macro
+def softmax(row):
+    """Replace a fragment with one axis by its softmax.  把一维的 fragment 原地换成它的 softmax。"""
+    largest = T.alloc_fragment((1,), T.float32)
+    total = T.alloc_fragment((1,), T.float32)
+    T.reduce_max(row, largest, dim=0)
+    for k in T.Parallel(row.shape[0]):
+        row[k] = T.exp(row[k] - largest[0])
+    T.reduce_sum(row, total, dim=0)
+    for k in T.Parallel(row.shape[0]):
+        row[k] /= total[0]
+
+
+@tilelang.jit
+def tl_kl_backward_atomic(query, key, indices, target_logits):
+    """Return the gradient of the loss for `key`. Query n selected the K keys that indices[n] names.
+
+        scores[n, k] = dot(query[n], key[indices[n, k]]) / sqrt(D)
+        loss = sum over n of KL(softmax(target_logits[n]) || softmax(scores[n]))
+
+    返回上面的 loss 对 `key` 的梯度。第 n 个查询选中了 K 个键，它们的行号是 indices[n]。
+    """
+    N, D, V, K = T.const("N, D, V, K")
+    query: T.Tensor((N, D), T.float32)
+    key: T.Tensor((V, D), T.float32)
+    indices: T.Tensor((N, K), T.int32)
+    target_logits: T.Tensor((N, K), T.float32)
+    grad_key = T.empty((V, D), T.float32)
+
+    # Step 1. On paper: what is the gradient of the loss for one score, and of that score for its key?
+    #         先在纸上推导：loss 对一个分数的梯度是什么？这个分数对它的键的梯度又是什么？
+    # Step 2. Clear grad_key, as for the embedding.
+    #         像嵌入层那样，先把 grad_key 清零。
+    # Step 3. Give each block one query, and compute its K scores again. Pad K and D to powers of two.
+    #         每个线程块负责一个查询，重新算出它的 K 个分数。把 K 和 D 补齐到 2 的幂。
+    # Step 4. Turn the scores and the target logits into probabilities, with the macro above.
+    #         What must the padding hold?
+    #         用上面的宏把分数和目标 logits 变成概率。补齐的位置上应该放什么？
+    # Step 5. Add each selected key's share to its row. Other queries are adding to the same rows.
+    #         把每个被选中的键应得的梯度加到它那一行上。别的查询也正在往这些行里加。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return grad_key

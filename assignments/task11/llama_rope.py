@@ -1,0 +1,29 @@
+"""Task 11: RoPE as a Llama calls it.  任务 11：供 Llama 调用的 RoPE。"""
+
+import tilelang
+import tilelang.language as T
+
+# Step 1. Bring your RoPE kernel from task 6, in either language, and paste it here.
+#         把你在任务 6 中写的 RoPE 内核贴到这里，两种语言任选其一。
+
+
+@tilelang.jit
+def rotate_heads(input, sin_table, cos_table):
+    """A place for a TileLang kernel. You may replace it.  这里可以写 TileLang 内核，也可以整个换掉。"""
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+
+def rope(input, sin_table, cos_table):
+    """Return input (B, S, H, D) rotated by the tables (S, D/2). Column i pairs with i + D/2. All is bfloat16.
+
+    按两张表 (S, D/2) 旋转 input (B, S, H, D)，第 i 列与第 i + D/2 列配对。张量都是 bfloat16。
+    """
+    # Step 2. The model calls this for its queries, and again for its keys, which have fewer heads.
+    #         While it decodes, S is 1, and that row of the tables is not position 0's.
+    #         模型对 query 调用一次，再对头数更少的 key 调用一次。
+    #         解码时 S 等于 1，而表中的这一行并不是位置 0 的角度。
+    # Step 3. Any of the three tensors may not be contiguous.
+    #         三个张量都有可能不连续。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError

@@ -1,0 +1,28 @@
+"""Task 3: the sum of each row in TileLang.  任务 3：用 TileLang 求每一行的和。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_row_sum(A, BLOCK_N: int, BLOCK_M: int):
+    """Return the sum of each row of A. A block takes BLOCK_N rows, BLOCK_M columns at a time.
+
+    返回 A 每一行的和。每个线程块负责 BLOCK_N 行，每次处理 BLOCK_M 列。
+    """
+    N, M = T.const("N, M")
+    A: T.Tensor((N, M), T.float32)
+    B = T.empty((N,), T.float32)
+
+    # Step 1. Give each block its rows, a fragment for one tile, and another for the sums so far.
+    #         给每个线程块分配若干行，再准备两个 fragment：一个存放分块，一个存放到目前为止的和。
+    # Step 2. A new fragment holds leftovers. What should the sums start from?
+    #         新分配的 fragment 里是残留的旧数据。求和应该从什么值开始？
+    # Step 3. Walk along the rows with T.serial. Copy each tile in, and reduce it with T.reduce_sum.
+    #         用 T.serial 沿着行逐块扫描：读入一个分块，再用 T.reduce_sum 归约。
+    # Step 4. Copy the finished sums to their place in B.
+    #         把最终的和写到 B 中相应的位置。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return B

@@ -1,0 +1,31 @@
+"""Task 4: reuse through shared memory.  任务 4：借助共享内存复用数据。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_gemm_shared(A, B, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int):
+    """Return C = A @ B in float32, without T.gemm. A block computes BLOCK_M by BLOCK_N of it.
+
+    返回 C = A @ B，全部使用 float32，不用 T.gemm。每个线程块计算其中 BLOCK_M × BLOCK_N 的一块。
+    """
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float32)
+    B: T.Tensor((K, N), T.float32)
+    C = T.empty((M, N), T.float32)
+
+    # Step 1. Start a two-dimensional grid, with a block for each tile of C.
+    #         启动二维网格，C 的每个分块对应一个线程块。
+    # Step 2. Allocate a shared tile for A, another for B, and a fragment for the sums.
+    #         为 A 和 B 各分配一个共享内存分块，再为累加和分配一个 fragment。
+    # Step 3. Walk along K in steps of BLOCK_K, and copy the two tiles in.
+    #         沿 K 方向每次前进 BLOCK_K，把两个分块拷进来。
+    # Step 4. Add their products to the sums. Which indices may run side by side, and which may not?
+    #         把它们的乘积加到累加和上。哪些下标可以并行，哪个不可以？
+    # Step 5. Copy the sums out to C.
+    #         把累加结果拷回 C。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return C

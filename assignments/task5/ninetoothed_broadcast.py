@@ -1,0 +1,44 @@
+"""Task 5: broadcasting in NineToothed.  任务 5：用九齿（NineToothed）实现广播。"""
+
+import ninetoothed
+import torch
+from ninetoothed import Tensor
+
+BLOCK_SIZE_M = 16
+BLOCK_SIZE_N = 128
+
+
+def arrangement(matrix, scale, shift, output):
+    """Give each block a tile of matrix and output (M, N), and the pieces of scale (M,) and shift (N,) for it.
+
+    给每个线程块分配 matrix 和 output (M, N) 的一个分块，以及与之对应的那一段 scale (M,) 和 shift (N,)。
+    """
+    # Step 1. Cut matrix and output into tiles. Their grid is the grid of blocks.
+    #         把 matrix 和 output 切成分块。分块组成的网格就是线程块的网格。
+    # Step 2. With unsqueeze, make scale a column and shift a row, and cut those into tiles.
+    #         用 unsqueeze 把 scale 变成一列、把 shift 变成一行，再分别切成分块。
+    # Step 3. Which blocks need the same piece? Repeat it with expand, until all outer shapes agree.
+    #         哪些线程块需要同一段数据？用 expand 重复它，直到所有张量的最外层形状一致。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+
+def application(matrix, scale, shift, output):
+    """Compute one tile of output.  计算 output 的一个分块。"""
+    # Step 4. Within a block, tiles broadcast as PyTorch's tensors do.
+    #         在线程块内部，分块之间的广播规则与 PyTorch 的张量相同。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+
+kernel = ninetoothed.make(arrangement, application, (Tensor(2), Tensor(1), Tensor(1), Tensor(2)), num_warps=4)
+
+
+def nt_broadcast(matrix, scale, shift):
+    """Return output[i, j] = matrix[i, j] * scale[i] + shift[j], in float32.
+
+    返回 output[i, j] = matrix[i, j] * scale[i] + shift[j]，数据类型为 float32。
+    """
+    output = torch.empty(matrix.shape, dtype=matrix.dtype, device=matrix.device)
+    kernel(matrix, scale, shift, output)
+    return output

@@ -1,0 +1,28 @@
+"""Task 5: a coalesced transpose in TileLang.  任务 5：用 TileLang 实现合并访存的转置。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_transpose(A, BLOCK_M: int, BLOCK_N: int):
+    """Return B with B[j, i] = A[i, j]. A block takes BLOCK_M rows and BLOCK_N columns of A.
+
+    返回满足 B[j, i] = A[i, j] 的 B。每个线程块处理 A 的 BLOCK_M 行、BLOCK_N 列。
+    """
+    M, N = T.const("M, N")
+    A: T.Tensor((M, N), T.float32)
+    B = T.empty((N, M), T.float32)
+
+    # Step 1. Give each block one tile of A. Where in B does that tile belong?
+    #         给每个线程块分配 A 的一个分块。这个分块应该落在 B 的什么位置？
+    # Step 2. Read the tile into shared memory, with neighbouring threads going along the rows of A.
+    #         把分块读入共享内存，让相邻的线程沿着 A 的行读。
+    # Step 3. Write it out in a second loop, with neighbouring threads going along the rows of B.
+    #         再用一个循环把它写出去，让相邻的线程沿着 B 的行写。
+    # Step 4. For speed: in which banks does one column of your shared tile lie?
+    #         想要更快：共享内存分块的一列落在哪些 bank 里？
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return B

@@ -1,0 +1,12 @@
+"""Benchmark rms_norm.py, and save the log to hand in.
+
+对 rms_norm.py 做基准测试，并保存需要提交的日志。
+"""
+
+import sys
+from pathlib import Path
+
+import tilecamp
+
+if __name__ == "__main__":
+    sys.exit(tilecamp.benchmark("tl_rms_norm", Path(__file__).parent))

@@ -1,0 +1,30 @@
+"""Task 6: RMSNorm in TileLang.  任务 6：用 TileLang 实现 RMSNorm。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_rms_norm(input, weight, eps: float):
+    """Return input / sqrt(mean(input ** 2) + eps) * weight, where each row has its own mean.
+
+    返回 input / sqrt(mean(input ** 2) + eps) * weight，其中均值按行计算。
+    """
+    M, N = T.const("M, N")
+    input: T.Tensor((M, N), T.bfloat16)
+    weight: T.Tensor((N,), T.bfloat16)
+    output = T.empty((M, N), T.bfloat16)
+
+    # Step 1. Give each block one row, and read it into a fragment. tilelang.next_power_of_2(N) is a
+    #         width that the threads can always share.
+    #         每个线程块负责一行，把它读入 fragment。宽度取 tilelang.next_power_of_2(N)，线程总能分得开。
+    # Step 2. Add up the squares. In which dtype does a sum of thousands of terms keep growing?
+    #         求平方和。要让几千项的和不至于“加不动”，该用什么数据类型？
+    # Step 3. Turn the sum into the row's scale with T.rsqrt. Mind where eps goes, and what you divide by.
+    #         用 T.rsqrt 把平方和变成这一行的缩放系数。注意 eps 加在哪里，除数又是多少。
+    # Step 4. Multiply the row, which is still in registers, by its scale and by weight, and store it.
+    #         这一行还在寄存器里：乘上缩放系数和 weight，再写出去。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return output

@@ -1,0 +1,33 @@
+"""Task 6: rotary position embedding in TileLang.  任务 6：用 TileLang 实现旋转位置编码（RoPE）。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_rope(input, sin_table, cos_table):
+    """Return input with each head rotated by the angles of its position. Column i pairs with i + D/2.
+
+    The axes are batch, position, head and column. The pair (x, y) becomes (x cos - y sin, x sin + y cos),
+    with the sine and cosine at [position, i] in the tables.
+
+    按所在位置的角度旋转 input 的每个头。第 i 列与第 i + D/2 列配成一对。
+    四个维度依次是批次、位置、头、列。每一对 (x, y) 变成 (x cos - y sin, x sin + y cos)，
+    其中 sin 和 cos 取自两张表的 [位置, i]。
+    """
+    B, S, H, D, HALF = T.const("B, S, H, D, HALF")
+    input: T.Tensor((B, S, H, D), T.bfloat16)
+    sin_table: T.Tensor((S, HALF), T.bfloat16)
+    cos_table: T.Tensor((S, HALF), T.bfloat16)
+    output = T.empty((B, S, H, D), T.bfloat16)
+
+    # Step 1. Share four axes between the grid and T.Parallel. Which must go to neighbouring threads?
+    #         把四个维度分给网格和 T.Parallel。哪个维度必须分给相邻的线程？
+    # Step 2. Let one iteration own one pair. Read its two elements, its sine and its cosine.
+    #         让一次迭代负责一对元素。读入这两个元素和对应的 sin、cos。
+    # Step 3. Store both elements of the rotated pair.
+    #         写出旋转后的两个元素。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return output

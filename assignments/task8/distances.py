@@ -1,0 +1,33 @@
+"""Task 8: the distance between every pair of points.  任务 8：两组点之间的两两距离。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_speed_distances(P, Q):
+    """Return D, where D[m, n] is the sum over k of |P[k, m] - Q[k, n]|. Each column is one point.
+
+    返回 D，其中 D[m, n] 是 |P[k, m] - Q[k, n]| 对 k 求和的结果。每一列是一个点。
+    """
+    K, M, N = T.const("K, M, N")
+    P: T.Tensor((K, M), T.float32)
+    Q: T.Tensor((K, N), T.float32)
+    D = T.empty((M, N), T.float32)
+
+    # Step 1. Run tilecamp.profile. How many times is each element of Q read, and by whom?
+    #         运行 tilecamp.profile。Q 的每个元素被读了多少次？是谁在读？
+    # Step 2. Let a block use each value many times, once it has fetched it.
+    #         让线程块每取来一个值，就多用它几次。
+    # Step 3. Mind the edges: K, M and N need not be multiples of anything.
+    #         注意边界：K、M、N 都不一定是分块大小的倍数。
+    BLOCK_N = 128
+    with T.Kernel(T.ceildiv(N, BLOCK_N), M, threads=128) as (block_n, m):
+        total = T.alloc_fragment((BLOCK_N,), T.float32)
+        T.clear(total)
+        for k in T.serial(K):
+            for j in T.Parallel(BLOCK_N):
+                total[j] += T.abs(P[k, m] - Q[k, block_n * BLOCK_N + j])
+        T.copy(total, D[m, block_n * BLOCK_N])
+
+    return D

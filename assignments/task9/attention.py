@@ -1,0 +1,35 @@
+"""Task 9: attention over a short sequence.  任务 9：短序列上的注意力。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
+    """Return softmax(Q K^T / sqrt(D)) V for each head. A block takes BLOCK_M queries, and S <= BLOCK_N.
+
+    对每个注意力头返回 softmax(Q K^T / sqrt(D)) V。每个线程块负责 BLOCK_M 个查询，且 S <= BLOCK_N。
+    """
+    B, H, S, D = T.const("B, H, S, D")
+    Q: T.Tensor((B, H, S, D), T.float16)
+    K: T.Tensor((B, H, S, D), T.float16)
+    V: T.Tensor((B, H, S, D), T.float16)
+    output = T.empty((B, H, S, D), T.float16)
+
+    # Step 1. Start a block for each tile of queries in each head of each batch entry. Copy its queries,
+    #         and all of the head's keys and values, into shared tiles.
+    #         为每个样本、每个头的每块查询启动一个线程块。把这块查询和这个头的全部键、值拷进共享内存。
+    # Step 2. Multiply the queries by the transposed keys, into a float32 fragment of scores.
+    #         把查询与转置后的键相乘，分数放进 float32 的 fragment。
+    # Step 3. Scale the scores. Write D**-0.5 inside the T.Kernel, where D is a plain number.
+    #         The tile has room for BLOCK_N keys: what score do the missing ones get?
+    #         缩放分数。D**-0.5 要写在 T.Kernel 里面，在那里 D 才是普通的数。
+    #         分块能装下 BLOCK_N 个键，那些并不存在的键得了几分？
+    # Step 4. Take a stable softmax of each row, and copy it into a float16 fragment.
+    #         对每一行做数值稳定的 softmax，再把结果拷进 float16 的 fragment。
+    # Step 5. Multiply these weights by the values, and copy the result out.
+    #         用这些权重乘以值，把结果拷出去。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return output

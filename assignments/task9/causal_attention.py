@@ -1,0 +1,29 @@
+"""Task 9: causal attention.  任务 9：因果注意力。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_causal_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
+    """Return attention in which query i sees only keys 0 to i. The tiles are as in flash_attention.py.
+
+    返回因果注意力：第 i 个查询只能看到第 0 到第 i 个键。分块方式与 flash_attention.py 相同。
+    """
+    B, H, S, D = T.const("B, H, S, D")
+    Q: T.Tensor((B, H, S, D), T.float16)
+    K: T.Tensor((B, H, S, D), T.float16)
+    V: T.Tensor((B, H, S, D), T.float16)
+    output = T.empty((B, H, S, D), T.float16)
+
+    # Step 1. Start from flash_attention.py, and mask every key that comes after its query.
+    #         Compare positions in the sequence, not in the tile.
+    #         从 flash_attention.py 改起，屏蔽排在查询之后的所有键。要比较的是序列中的位置，不是块内的位置。
+    # Step 2. Which is the last key that any query of this block sees? End the loop at its tile.
+    #         BLOCK_M and BLOCK_N may differ.
+    #         这个线程块里的查询，最远能看到哪个键？循环到它所在的那一块就结束。
+    #         注意 BLOCK_M 和 BLOCK_N 不一定相等。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return output

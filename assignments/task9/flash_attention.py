@@ -1,0 +1,33 @@
+"""Task 9: flash attention.  任务 9：FlashAttention。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def tl_flash_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
+    """Return softmax(Q K^T / sqrt(D)) V for any S. A block takes BLOCK_M queries, BLOCK_N keys at a time.
+
+    对任意的 S 返回 softmax(Q K^T / sqrt(D)) V。每个线程块负责 BLOCK_M 个查询，每次处理 BLOCK_N 个键。
+    """
+    B, H, S, D = T.const("B, H, S, D")
+    Q: T.Tensor((B, H, S, D), T.float16)
+    K: T.Tensor((B, H, S, D), T.float16)
+    V: T.Tensor((B, H, S, D), T.float16)
+    output = T.empty((B, H, S, D), T.float16)
+
+    # Step 1. Start from attention.py. For each query keep three running results: the largest score,
+    #         the sum of the weights, and the weighted sum of the values. What does each start as?
+    #         从 attention.py 改起。为每个查询维护三个量：最大分数、权重之和、值的加权和。初值各是多少？
+    # Step 2. Walk along the keys once, a tile at a time. Score each tile, and mask keys past the end.
+    #         沿着键逐块扫描，只扫一遍。算出每一块的分数，并屏蔽超出末尾的键。
+    # Step 3. Update the maximum. What was summed under the old one, and must now be corrected?
+    #         更新最大值。哪些量是按旧的最大值累加的，现在需要修正？
+    # Step 4. Add this tile's weights and weighted values.
+    #         累加这一块的权重和加权后的值。
+    # Step 5. After the last tile, divide, and copy the result out.
+    #         扫完最后一块再做除法，把结果拷出去。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return output

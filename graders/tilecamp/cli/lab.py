@@ -1,0 +1,83 @@
+"""`tilecamp lab`, `tilecamp status` and `tilecamp ready`."""
+
+import argparse
+import os
+import sys
+from pathlib import Path
+from typing import Any
+
+from tilecamp.classroom.course import CourseError, told
+from tilecamp.classroom.layout import lay_out_student
+from tilecamp.cli.course import add_exchange_option, print_updates
+from tilecamp.cli.parsing import add_command
+from tilecamp.lab.launch import find_course, is_instructors, jupyterlab_command
+from tilecamp.messages import preferred_language
+from tilecamp.settings import DEVICES
+from tilecamp.student.status import course_status, status_json, status_text, task_folders
+
+FOLDER_HELP = "the course's folder; by default the one that you are in, or else ./my-course"
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(
+        commands,
+        "lab",
+        _lab,
+        "lay out or update the course, and open JupyterLab on its start page",
+        "tilecamp lab\n  tilecamp lab my-course --exchange /srv/nbgrader/exchange",
+    )
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=FOLDER_HELP)
+    add_exchange_option(parser)
+    parser.add_argument("--port", metavar="N", type=int, help="the port on 127.0.0.1; by default 8888")
+    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+
+    parser = add_command(
+        commands, "status", _status, "show what is passed and what is next", "tilecamp status --json"
+    )
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=FOLDER_HELP)
+    parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+    parser = add_command(
+        commands,
+        "ready",
+        _ready,
+        "list what is missing from a task before you hand it in",
+        "tilecamp ready task2\n\n"
+        "exit status: 0 nothing is missing; 1 something is; 2 wrong usage, or something was not graded",
+    )
+    parser.add_argument("folder", metavar="FOLDER", nargs="?", default=".", help="the task's folder")
+    parser.add_argument("--device", choices=DEVICES, help="as for `tilecamp check`")
+
+
+def _lab(options: argparse.Namespace) -> int:
+    root = (options.folder or find_course()).resolve()
+    if is_instructors(root):
+        raise CourseError("lab_instructors_folder", folder=root)
+    if options.port is not None and not 0 <= options.port < 1 << 16:
+        raise CourseError("lab_bad_port", port=options.port)
+    print_updates(lay_out_student(root, options.exchange, has_tasks=bool(task_folders(root))), root)
+    print(told("lab_opening", folder=root))
+    passed_on = [f"--port={options.port}"] * (options.port is not None) + [
+        "--no-browser"
+    ] * options.no_browser
+    sys.stdout.flush()
+    # nbgrader looks for its settings in the server's working folder.
+    os.chdir(root)
+    os.execv(sys.executable, jupyterlab_command(root, passed_on))
+
+
+def _status(options: argparse.Namespace) -> int:
+    root = (options.folder or find_course()).resolve()
+    if root.name in task_folders(root.parent) and not task_folders(root):
+        root = root.parent
+    status = course_status(root, preferred_language())
+    if not any(task.folder or task.lesson for task in status.tasks):
+        raise CourseError("lab_no_course", folder=root)
+    print(status_json(status) if options.json else status_text(status))
+    return 0
+
+
+def _ready(options: argparse.Namespace) -> int:
+    from tilecamp.lab.readiness import ready
+
+    return ready(options.folder, device=options.device).exit_status

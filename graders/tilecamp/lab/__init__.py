@@ -1,0 +1,1 @@
+"""The student's hour in JupyterLab: the start page, and the last look before handing in."""
