@@ -132,6 +132,18 @@ def test_a_trace_reports_and_marks_faults():
     assert (stopped.result, [each.kind for each in stopped.findings]) == (None, ["out_of_range"])
 
 
+def test_steps_open_at_the_fault_or_at_a_block():
+    short, racing = tilecamp.trace(reverse, X, 3), tilecamp.trace(reverse, X, 4, 24)
+    assert "No block writes B[96]. Block 2 comes nearest." in short.steps().html
+    assert "B[block * step + i] = A[N - 1 - block * 32 - i]" in short.steps().html
+    assert "In all, block 0 works within A[68:100], B[0:32]." in short.steps(block=0).html
+    assert 'data-mark="race"' in racing.steps().html
+    arranged = tilecamp.trace(double, torch.randn(2, 20, 12).mT).steps(block=11).html
+    assert "gives block 11 its tiles in source[1, 8:12, 16:20], output[1, 8:12, 16:20]." in arranged
+    with pytest.raises(ValueError, match="no block 3"):
+        short.steps(block=3)
+
+
 def test_a_warp_of_a_transpose():
     run = tilecamp.trace(transpose, torch.randn(64, 32))
     load, store = (each.request for each in run.accesses if each.block == 1)

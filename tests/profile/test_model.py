@@ -13,7 +13,7 @@ from tilecamp.devices.profiling.model import H100, Estimate, occupancy
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.spec import Case
 from tilecamp.judge.benchmark import run_benchmark
-from tilecamp.show.plots import save_plot
+from tilecamp.show.plots import Plot, attempt_of
 
 FOLDER = ROOT / "benchmarks" / "cost_model"
 
@@ -99,7 +99,7 @@ def test_fitting_gives_the_constants(script, capsys):
 
 
 @pytest.mark.parametrize("is_right", [True, False])
-def test_a_benchmark_without_a_gpu_estimates_and_measures_nothing(pool, tmp_path, is_right):
+def test_a_benchmark_without_a_gpu_estimates_and_measures_nothing(pool, is_right):
     rows = tuple(
         Case({"N": n}, {"BLOCK_N": size}) for n, size in ((127, 128), (1 << 27, 128), (1 << 27, 1024))
     )
@@ -116,7 +116,7 @@ def test_a_benchmark_without_a_gpu_estimates_and_measures_nothing(pool, tmp_path
         assert [row.result for row in log.rows] == ["pass", "skipped", "skipped"]
         assert log.rows[1].estimated_microseconds > 2 * log.rows[2].estimated_microseconds
         assert all(cell.startswith("~") for cell in columns["column_estimate"])
-        save_plot(log, tmp_path / "plot.png")
-        assert (tmp_path / "plot.png").read_bytes().startswith(b"\x89PNG")
+        plot = Plot(replace(exercise, benchmark=benchmark), log, [attempt_of(log, 1)])
+        assert plot.png().startswith(b"\x89PNG")
     else:
         assert set(columns["column_estimate"]) == {"-"}

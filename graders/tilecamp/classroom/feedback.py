@@ -1,6 +1,7 @@
 """`nbgrader generate_feedback`: one page for each hand-in, which needs no network and runs no script."""
 
 import hashlib
+from collections.abc import Mapping
 from typing import Any
 
 import mistune
@@ -9,6 +10,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from tilecamp.adapters.nbgrader import Command, open_gradebook
 from tilecamp.classroom import gradebook, sections
 from tilecamp.classroom.course import Course, CourseError, told
+from tilecamp.classroom.fault_views import fault_views
 from tilecamp.classroom.gradebook import Score, Standing
 from tilecamp.classroom.marks import Mark, read_mark, write_files
 from tilecamp.classroom.seed import alias, course_seed
@@ -26,19 +28,21 @@ def generate_feedback(command: Command) -> bool:
         classes = {name: course.chosen_students("autograded", name) for name in chosen_tasks(course)}
         if not any(classes.values()):
             raise CourseError("class_nothing_graded", task=course.coursedir.assignment_id)
-        with open_gradebook(course.coursedir) as book:
+        with open_gradebook(course.coursedir) as book, fault_views(course, command.config) as views:
             for name in filter(classes.get, classes):
                 task = read_task(course, name)
                 with course.lock(name, log.warning):
-                    for student in classes[name]:
-                        complete &= _write(command, course, book, task, student)
+                    for student, own in zip(classes[name], views.of_class(name, classes[name]), strict=True):
+                        complete &= _write(command, course, book, task, student, own)
     except (ValueError, OSError, SQLAlchemyError) as error:
         log.error(str(error))
         return False
     return complete
 
 
-def _write(command: Command, course: Course, book: Any, task: Task, student: str) -> bool:
+def _write(
+    command: Command, course: Course, book: Any, task: Task, student: str, views: Mapping[str, str]
+) -> bool:
     try:
         mark = read_mark(course.folder("autograded", task.name, student))
         if mark is None or not mark.entered:
@@ -52,7 +56,9 @@ def _write(command: Command, course: Course, book: Any, task: Task, student: str
         files = {
             TIMESTAMP: mark.paper.timestamp.encode(),
             SECRET: (mark.paper.secret or spare).encode(),
-            f"{task.name}.html": page(task, mark, now, course.languages, alias(seed, student)).encode(),
+            f"{task.name}.html": page(
+                task, mark, now, course.languages, alias(seed, student), views
+            ).encode(),
         }
         write_files(folder, files, command.file_mode)
         command.after(task.name, student)
@@ -65,7 +71,10 @@ def _write(command: Command, course: Course, book: Any, task: Task, student: str
     return True
 
 
-def page(task: Task, mark: Mark, now: Standing, languages: Languages, known_as: str) -> str:
+def page(
+    task: Task, mark: Mark, now: Standing, languages: Languages, known_as: str, views: Mapping[str, str]
+) -> str:
+    """`views` holds, by exercise, the HTML of a view at its fault."""
     missing = now.not_graded(task, mark)
     by_hand = [cell for cell in now.scores if cell not in {part.cell for part in task.parts}]
     unmarked = [cell for cell in by_hand if now.scores[cell].auto is None and not now.settled(cell)]
@@ -73,7 +82,7 @@ def page(task: Task, mark: Mark, now: Standing, languages: Languages, known_as: 
     entries = []
     for part in task.counted:
         state = badge(sections.verdict(part, mark), languages)
-        body = sections.part_body(part, mark, languages, for_staff=False)
+        body = sections.part_body(part, mark, languages, for_staff=False, view=views.get(part.subject.id, ""))
         entries.append((part.cell, sections.title(part, languages), state, body))
     for cell in sorted(by_hand):
         name = label("page_reflection", languages) if cell == "reflection" else escape(cell)

@@ -17,7 +17,7 @@ def verdict(part: Part, mark: Mark) -> Verdict:
     return result.verdict if result else "not_graded"
 
 
-def part_body(part: Part, mark: Mark, languages: Languages, for_staff: bool) -> str:
+def part_body(part: Part, mark: Mark, languages: Languages, for_staff: bool, view: str = "") -> str:
     """Only the staff are told whose log is the same."""
     result = part.result(mark.report)
     notes = [] if result else [clue("note_no_result")]
@@ -26,6 +26,8 @@ def part_body(part: Part, mark: Mark, languages: Languages, for_staff: bool) -> 
             clue("note_same_log_as", others=", ".join(others)) if for_staff else clue("note_same_log")
         )
     body = findings_html(map(finding, notes), languages) + (result_html(result, languages) if result else "")
+    if part.kind == "correctness":
+        body += view
     name = part.subject.file
     if part.kind == "correctness" and name in mark.paper.sources:
         body += listing(name, mark.paper.sources[name])

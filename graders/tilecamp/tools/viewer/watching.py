@@ -43,7 +43,7 @@ SEEN_KINDS = {"unwritten", "wrong_values", "race", "out_of_range", "unwritten_re
 UNASKED_ELEMENTS, UNASKED_SECONDS, UNASKED_CASES = 1 << 20, 3, 2
 """A view that nobody asked for gets a case of so many elements, and so long to capture and to simulate."""
 ASKED_ELEMENTS = 1 << 23
-SCOUTED_CASES = 8
+SCOUTED_CASES, SCOUTED_ACCESSES = 8, 300
 
 
 class Watcher:
@@ -201,7 +201,7 @@ def watch(
             obstacles.append(watcher.finding(run, tried))
             continue
         runs.append((tried, run))
-        if fault_in(run):
+        if fault_in(run) or sum(len(each.accesses) for _, each in runs) > SCOUTED_ACCESSES:
             break
     if not runs:
         raise ValueError(finding_text(obstacles[0], exercise, preferred_language()))
