@@ -4,7 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from nbgrader.api import MissingEntry
+from nbgrader.api import Comment, Grade, MissingEntry
+from sqlalchemy import text
+from sqlalchemy.orm import joinedload, undefer
 
 from tilecamp.adapters.nbgrader import save_cells
 from tilecamp.classroom.course import Course, CourseError
@@ -16,6 +18,8 @@ LatePenalty = Callable[[str, float, float], float | None]
 """`(student, score, seconds late)` to the points taken off."""
 
 NO_RESPONSE = "No response."
+INDEXED = (("grade", "notebook_id"), ("comment", "notebook_id"), ("submitted_notebook", "assignment_id"))
+"""nbgrader leaves these without an index, so that finding one hand-in's rows would read the whole term's."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,9 @@ def register(book: Any, course: Course, task: Task) -> None:
     named = {
         each["grade_id"] for each in roles if any(map(each.get, ("grade", "solution", "locked", "task")))
     }
+    if book.engine.dialect.name in ("sqlite", "postgresql"):
+        for table, column in INDEXED:
+            book.db.execute(text(f"CREATE INDEX IF NOT EXISTS tilecamp_{table} ON {table} ({column})"))
     book.update_or_create_assignment(task.name)
     try:
         known = book.find_notebook(task.name, task.name)
@@ -82,6 +89,16 @@ def admit(book: Any, task: str, student: str, create: bool) -> None:
             book.add_submission(task, student)
 
 
+def _grades(book: Any, sheet: Any) -> list[Any]:
+    """`sheet.grades` with their names and points, in one query where it would take two for each."""
+    wanted = (joinedload(Grade.cell), undefer(Grade.max_score))
+    return list(book.db.query(Grade).filter_by(notebook_id=sheet.id).options(*wanted))
+
+
+def _comments(book: Any, sheet: Any) -> list[Any]:
+    return list(book.db.query(Comment).filter_by(notebook_id=sheet.id).options(joinedload(Comment.cell)))
+
+
 def standing(book: Any, task: str, student: str) -> Standing:
     """Raises MissingEntry if the gradebook does not have the hand-in."""
     book.db.rollback()
@@ -90,9 +107,9 @@ def standing(book: Any, task: str, student: str) -> Standing:
         each.name: Score(
             each.auto_score, each.manual_score, each.score, each.max_score, each.needs_manual_grade
         )
-        for each in sheet.grades
+        for each in _grades(book, sheet)
     }
-    comments = {each.name: each.manual_comment for each in sheet.comments if each.manual_comment}
+    comments = {each.name: each.manual_comment for each in _comments(book, sheet) if each.manual_comment}
     return Standing(scores, comments, sheet.late_submission_penalty or 0.0)
 
 
@@ -107,7 +124,7 @@ def enter(book: Any, task: Task, mark: Mark, late_penalty: LatePenalty) -> None:
     book.db.rollback()
     sheet = book.find_submission_notebook(task.name, task.name, mark.student)
     computed = {part.cell: part.points(mark.report) for part in task.parts}
-    for grade in sheet.grades:
+    for grade in _grades(book, sheet):
         before = grade.auto_score
         if grade.name in computed:
             points = computed[grade.name]
@@ -119,7 +136,7 @@ def enter(book: Any, task: Task, mark: Mark, late_penalty: LatePenalty) -> None:
             grade.needs_manual_grade = points is None or grade.name in mark.same_log
         elif grade.name in mark.review or grade.auto_score != before:
             grade.needs_manual_grade = True
-    for comment in sheet.comments:
+    for comment in _comments(book, sheet):
         comment.auto_comment = NO_RESPONSE if mark.paper.answers.get(comment.name) == "" else None
     hand_in = sheet.assignment
     hand_in.timestamp = read_time(mark.paper.timestamp)

@@ -3,8 +3,7 @@
 import copy
 from typing import Any
 
-import nbformat
-from nbformat.v4 import new_code_cell, new_output
+from nbformat import from_dict, v4
 
 from tilecamp.classroom import sections
 from tilecamp.classroom.marks import Mark
@@ -24,11 +23,12 @@ def graded_notebook(task: Task, mark: Mark, languages: Languages) -> bytes:
     """The graded cells with their results, and the questions with their answers."""
     about = sections.notes(task, mark, languages) + sections.provenance(mark, languages)
     style = f"<style>{STYLE}{FORMGRADER_STYLE}</style>"
-    opening = new_code_cell(f"# {task.name}", id="about", outputs=[_shown(about, style)])
-    notebook = copy.deepcopy(task.notebook)
+    blank = {"cell_type": "code", "execution_count": None, "id": "about", "metadata": {}}
+    opening = from_dict({**blank, "source": f"# {task.name}", "outputs": [_shown(about, style)]})
+    notebook = copy.copy(task.notebook)
     released, notebook.cells = notebook.cells, [opening]
     parts = {part.cell: part for part in task.parts}
-    for cell, following in zip(released, [*released[1:], None], strict=True):
+    for cell, following in zip(map(copy.copy, released), [*released[1:], None], strict=True):
         known = role(cell)
         if part := parts.get(known.get("grade_id", "")):
             if not part.max_points:
@@ -40,11 +40,14 @@ def graded_notebook(task: Task, mark: Mark, languages: Languages) -> bytes:
         elif not (known.get("grade") or known.get("task") or (following and role(following).get("solution"))):
             continue
         notebook.cells.append(cell)
-    return str(nbformat.writes(notebook)).encode() + b"\n"
+    # Unlike `nbformat.writes` and `new_output`, this does not validate, which would take most of the time.
+    return str(v4.writes(notebook)).encode() + b"\n"
 
 
 def _shown(body: str, style: str = "") -> Any:
-    return new_output("display_data", data={"text/html": style + framed(body)})
+    return from_dict(
+        {"output_type": "display_data", "metadata": {}, "data": {"text/html": style + framed(body)}}
+    )
 
 
 def _result(part: Part, mark: Mark, languages: Languages) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import secrets
+import shutil
 import threading
 import zlib
 from collections.abc import Callable
@@ -74,5 +75,8 @@ class Cache:
 
     def _write(self, path: Path, entry: _Entry) -> None:
         with contextlib.suppress(OSError):
-            self._folder.mkdir(0o770, exist_ok=True)
+            with contextlib.suppress(FileExistsError):
+                self._folder.mkdir()
+                # Whoever may use the folder above may use this one, whatever the umask.
+                shutil.copymode(self._folder.parent, self._folder)
             write_whole(path, msgspec.json.encode(entry), 0o660)

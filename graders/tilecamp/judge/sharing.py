@@ -94,4 +94,4 @@ class Grader:
         ).trials
         if trial.program is None or self.conditions.card is None:
             return measure_speed(None, exercise, benchmark, hand_in, trial)
-        return self.stages.time(exercise, self.conditions, benchmark, hand_in, trial)
+        return self.stages.time(exercise, self.conditions, hand_in, trial)

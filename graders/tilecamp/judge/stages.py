@@ -8,7 +8,7 @@ from typing import Protocol
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.clues import Clue
 from tilecamp.devices.cuda.client import start_ahead
-from tilecamp.exercises.spec import Benchmark, Case, Exercise
+from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.identity import toolchain
@@ -65,9 +65,8 @@ class Stages(Protocol):
     ) -> Replays:
         """In workers that see these Programs and no others. The listed cases come first."""
 
-    def time(
-        self, exercise: Exercise, conditions: Conditions, benchmark: Benchmark, hand_in: HandIn, trial: Trial
-    ) -> SpeedMark: ...
+    def time(self, exercise: Exercise, conditions: Conditions, hand_in: HandIn, trial: Trial) -> SpeedMark:
+        """`trial` is the capture of the speed case."""
 
 
 class LocalStages:
@@ -106,11 +105,10 @@ class LocalStages:
         found = tuple(CaseReplay(tuple(trial.clues), trial.max_error, trial.compared) for trial in trials)
         return Replays(found, kernel_hash, examiner.output, graded and not examiner.disturbed)
 
-    def time(
-        self, exercise: Exercise, conditions: Conditions, benchmark: Benchmark, hand_in: HandIn, trial: Trial
-    ) -> SpeedMark:
+    def time(self, exercise: Exercise, conditions: Conditions, hand_in: HandIn, trial: Trial) -> SpeedMark:
+        assert exercise.benchmark
         with self._device(exercise, conditions) as examiner:
-            return measure_speed(examiner.gpu, exercise, benchmark, hand_in, trial)
+            return measure_speed(examiner.gpu, exercise, exercise.benchmark, hand_in, trial)
 
     @contextmanager
     def _device(self, exercise: Exercise, conditions: Conditions) -> Iterator[Examiner]:

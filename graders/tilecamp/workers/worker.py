@@ -1,5 +1,7 @@
 """The judge's handle on one running child."""
 
+import contextlib
+import os
 import signal
 import socket
 import time
@@ -82,7 +84,7 @@ class Worker:
         self._seconds, self._started, self._queued = seconds, time.monotonic(), self._time_queued()
         try:
             result = transfer()
-            self.spent += max(time.monotonic() - self._started - (self._time_queued() - self._queued), 0)
+            self.spent += max(time.monotonic() - self._started - self._queued_since(), 0)
             return result
         except _Overdue:
             self.close()
@@ -103,12 +105,19 @@ class Worker:
     def _tick(self) -> None:
         elapsed = time.monotonic() - self._started
         if elapsed > self._seconds:
-            running = elapsed - (self._time_queued() - self._queued)
+            running = elapsed - self._queued_since()
             if running > self._seconds or elapsed > BUSY_MACHINE_FACTOR * self._seconds:
                 raise _Overdue
 
+    def _queued_since(self) -> float:
+        return max(self._time_queued() - self._queued, 0)
+
     def _time_queued(self) -> float:
-        try:
-            return int(Path(f"/proc/{self._pid}/schedstat").read_text().split()[1]) / 1e9
-        except (OSError, IndexError):
-            return 0.0
+        """That of the thread that has waited longest, since the first may only be waiting for another."""
+        waits = [0.0]
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{self._pid}/task"):
+                with contextlib.suppress(OSError, IndexError):
+                    said = Path(f"/proc/{self._pid}/task/{thread}/schedstat").read_text()
+                    waits.append(int(said.split()[1]) / 1e9)
+        return max(waits)
