@@ -13,7 +13,7 @@ from classroom_support import make_course, right_answers
 from support import reference
 from tilecamp.benchlog import BenchLog, Row, write_log
 from tilecamp.classroom.seed import course_seed
-from tilecamp.exercises import EXERCISES, of_task
+from tilecamp.exercises import EXERCISES
 from tilecamp.report import Device
 
 AUTOMATIC = {"tl_add", "tl_add_log", "nt_add", "nt_add_log"}
@@ -365,8 +365,10 @@ def test_a_gpu_run_grades_the_speed_that_waited(tmp_path):
 
 @pytest.mark.slow
 def test_the_later_tasks_are_graded_in_one_run(course):
-    for task in ("task3", "task4"):
-        course.hand_in("right", {each.file: reference(each) for each in of_task(task)}, task)
+    answers = {"task1": "tl_copy", "task11": "llama_swiglu"}
+    for task, name in answers.items():
+        course.hand_in("right", {EXERCISES[name].file: reference(name)}, task)
     course.nbgrader("autograde", "task*")
-    for exercise in (*of_task("task3"), *of_task("task4")):
-        assert course.marks("right", exercise.task)[exercise.id] == exercise.points
+    for task, name in answers.items():
+        earned = {cell: points for cell, points in course.marks("right", task).items() if points != 0}
+        assert earned == {name: EXERCISES[name].points}

@@ -1,16 +1,23 @@
 """Each reference passes, and its stub, a constant and each plausible mistake fail with a helpful finding."""
 
+from contextlib import closing
+from dataclasses import replace
+from unittest import mock
+
 import pytest
 
-from support import ROOT, SIMULATOR, explained
+from support import ROOT, SIMULATOR, explained, hand_in, reference
 from tilecamp.classroom.mistakes import read_mistakes
 from tilecamp.classroom.tasks import task_names
 from tilecamp.classroom.verify import claims
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.cases import cases_for, volume
 from tilecamp.judge import examiner
+from tilecamp.judge.answers import as_answered
+from tilecamp.judge.benchmark import run_benchmark
 from tilecamp.judge.conditions import conditions_for
 from tilecamp.judge.grading import check_exercise
+from tilecamp.judge.scoring import score
 from tilecamp.settings import Settings
 
 BY_LUCK = {"race", "barrier", "unwritten_read", "out_of_range"}
@@ -22,9 +29,25 @@ def paced(claim):
     return pytest.param(claim, marks=marks, id=f"{claim.exercise.id} {claim.name}")
 
 
+def first_failure(pool, claim):
+    """What the smallest cases show, once that is enough. Compiling and larger cases cost far more."""
+    exercise, trials = as_answered(claim.exercise, claim.hand_in), []
+    with (
+        mock.patch.object(examiner, "_to_lower", lambda cases: []),
+        examiner.Examiner(pool, exercise, claim.hand_in, SIMULATOR) as judge,
+        closing(judge.capture(sorted(cases_for(exercise, 0), key=volume))) as captured,
+    ):
+        for trial in captured:
+            trials += judge.replay([trial.case], [trial.program]) if trial.program else [trial]
+            if not claim.objection(result := score(exercise, claim.hand_in, trials)):
+                return result
+    return None
+
+
 @pytest.mark.parametrize("claim", [*map(paced, CLAIMS)])
 def test_an_answer_gets_its_verdict(pool, claim):
-    result = claim.judge(pool, SIMULATOR)
+    quick = claim.role == "mistake" and claim.exercise.task != "task2"
+    result = (quick and first_failure(pool, claim)) or claim.judge(pool, SIMULATOR)
     assert claim.objection(result) == "", explained(result)
     assert (result.points == claim.exercise.points) == (claim.role == "reference")
     assert all(
@@ -41,6 +64,16 @@ def test_each_exercise_has_a_constant_and_three_mistakes(task):
         assert "constant" in names, exercise.id
         assert len(names) == len(set(names)) >= 4, exercise.id
     assert all(each.says for each in mistakes)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("task", task_names())
+def test_a_benchmarks_first_row_needs_no_gpu(pool, task):
+    exercise = [each for each in of_task(task) if each.benchmark][-1]
+    first = replace(exercise.benchmark, rows=exercise.benchmark.rows[:1])
+    log, findings = run_benchmark(pool, exercise, first, hand_in(exercise, reference(exercise)), SIMULATOR)
+    assert ([row.result for row in log.rows], findings) == (["pass"], [])
+    assert log.kernel_hash
 
 
 def test_the_course_has_thirty_exercises_and_ten_in_ninetoothed():

@@ -1,10 +1,13 @@
 """The CUDA path: the simulator's verdicts on real hardware, faults, and timing that cannot be gamed."""
 
+from string import Template
+
 import pytest
 
 from answers import EAGER, RIGHT, STORE, kernel, wrapping
-from support import explained, hand_in, judge, kinds, mistaken, reference, spec
+from support import ROOT, explained, hand_in, judge, kinds, mistaken, reference, spec
 from tilecamp import limits
+from tilecamp.exercises import local
 from tilecamp.exercises.cases import cases_for, volume
 from tilecamp.exercises.spec import Case
 from tilecamp.judge import examiner
@@ -178,3 +181,12 @@ def test_a_broken_compiler_is_not_a_zero(gpu, monkeypatch, tmp_path):
     with Pool(confined=True) as broken:
         result = judge(broken, "tl_add", kernel(), [SMALL], gpu)
     assert (result.verdict, result.points) == ("not_graded", None), explained(result)
+
+
+def test_an_instructors_own_peer_is_timed(pool, gpu, monkeypatch):
+    monkeypatch.setattr(local, "EXERCISES", {})
+    texts = {path.name: Template(path.read_text("utf-8")) for path in ROOT.glob("graders/**/templates/*.txt")}
+    values = {"id": "tl_bend", "task": "extra", "language": "tilelang", "options": '{"BLOCK_N": 1024}'}
+    exercise = local.register(texts["spec.py.txt"].substitute(values), "tl_bend.spec.py")
+    result = marked(pool, gpu, texts["tilelang.py.txt"].substitute(values), None, exercise)
+    assert (result.verdict, result.speed.verdict) == ("pass", "pass"), explained(result.speed)
