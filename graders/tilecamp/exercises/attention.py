@@ -64,13 +64,13 @@ def allowed_error(
     return np.asarray(rounding(expected, "float16") + moved)
 
 
-def _by_torch(backend: str, *tensors: Any, causal: bool) -> Any:
+def _by_torch(backend: str, queries: Any, keys: Any, values: Any, causal: bool) -> Any:
     """This back end of PyTorch's, and never another. Only the GPU's worker calls it, and imports torch."""
     from torch.nn.attention import SDPBackend, sdpa_kernel
     from torch.nn.functional import scaled_dot_product_attention
 
     with sdpa_kernel(getattr(SDPBackend, backend)):
-        return scaled_dot_product_attention(*tensors, is_causal=causal)
+        return scaled_dot_product_attention(queries, keys, values, is_causal=causal)
 
 
 def flash(queries: Any, keys: Any, values: Any) -> Any:
