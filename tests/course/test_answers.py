@@ -33,7 +33,7 @@ def first_failure(pool, claim):
     """What the smallest cases show, once that is enough. Compiling and larger cases cost far more."""
     exercise, trials = as_answered(claim.exercise, claim.hand_in), []
     with (
-        mock.patch.object(examiner, "_to_lower", lambda cases: []),
+        mock.patch.object(examiner, "_to_lower", return_value=[]),
         examiner.Examiner(pool, exercise, claim.hand_in, SIMULATOR) as judge,
         closing(judge.capture(sorted(cases_for(exercise, 0), key=volume))) as captured,
     ):

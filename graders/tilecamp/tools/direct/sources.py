@@ -4,11 +4,20 @@ import linecache
 import site
 import sys
 import sysconfig
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from types import FrameType
 
-import tilecamp
 from tilecamp.clues import Site
+
+PACKAGES = ("tilecamp", "tilelang", "tvm_ffi", "ninetoothed", "triton", "torch", "IPython")
+
+
+def _package_folders() -> Iterator[str]:
+    """A source build, or a folder on PYTHONPATH, lies outside the usual places."""
+    for spec in filter(None, map(find_spec, PACKAGES)):
+        yield from spec.submodule_search_locations or ()
 
 
 class Sources:
@@ -19,7 +28,7 @@ class Sources:
             *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib", "scripts")),
             *site.getsitepackages(),
             site.getusersitepackages(),
-            Path(tilecamp.__file__).parent,
+            *_package_folders(),
             scratch,
         )
         self._libraries = ("<frozen", "<string>", *(f"{folder}/" for folder in folders))
