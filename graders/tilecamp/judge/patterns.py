@@ -152,7 +152,9 @@ def _common_factor(result: Comparison, axis: int | None) -> Array | None:
     with np.errstate(all="ignore"):
         factor = (actual * expected).sum(axis, keepdims=True) / (expected * expected).sum(axis, keepdims=True)
         factor = np.where(expected.any(axis, keepdims=True), factor, 1)
-        slack = noise * np.abs(actual) + 1e-4 * np.abs(actual).max(axis, keepdims=True)
+        # A small element of a row may be a sum of rounded terms that are as large as the row's largest.
+        floor = 1e-4 if axis is None else epsilon("float16")
+        slack = noise * np.abs(actual) + floor * np.abs(actual).max(axis, keepdims=True)
         fits = (np.abs(actual - factor * expected) <= slack).all()
     return np.asarray(factor) if fits and (factor != 0).all() else None
 
