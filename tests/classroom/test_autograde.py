@@ -32,6 +32,7 @@ def test_right_answers_earn_full_marks_and_wrong_ones_partial_credit(graded_clas
 
 def test_feedback_holds_findings_and_comments_but_no_answer_and_no_seed(graded_class):
     page = graded_class.feedback("short-grid")
+    assert "No block writes C[" in page
     assert "never written" in page
     assert "tilecamp check . --exercise tl_add --case" in page
     assert "T.ceildiv" not in page

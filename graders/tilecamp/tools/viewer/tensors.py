@@ -36,7 +36,7 @@ STYLES = {
     "padding": f"border:1px dashed rgb({GREY});background-image:{_stripes(135, f'rgb({GREY})', 1, 8)};",
     "unwritten": f"border:1px solid rgb({PURPLE});background-color:rgba({PURPLE},0.25);"
     f"background-image:{_stripes(45, f'rgb({PURPLE})', 2, 8)};",
-    "wrong": f"border:1px solid;"
+    "wrong": f"border:3px double;"
     f"background-image:{_stripes(90, '#1f2328', 1, 8)},{_stripes(90, '#ffffff', 2, 8)};",
     "race": "border:1px solid #1f2328;background-color:#ffe14d;"
     f"background-image:{_stripes(45, '#555555', 1, 10)},{_stripes(135, '#555555', 1, 10)};",

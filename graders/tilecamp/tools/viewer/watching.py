@@ -137,10 +137,10 @@ def faults_to_show(result: ExerciseResult) -> list[tuple[Finding, Case]]:
 
 def view_at_fault(pool: Pool, result: ExerciseResult, hand_in: HandIn, settings: Settings) -> View | None:
     """At the first finding that can be seen. The simulator must find a fault in that case again."""
-    findings, cases = zip(*faults, strict=True) if (faults := faults_to_show(result)) else ((), ())
+    faults = faults_to_show(result)
     hurried = replace(settings, capture_seconds=UNASKED_SECONDS)
     watcher = Watcher(pool, EXERCISES[result.id], hand_in, hurried, UNASKED_SECONDS)
-    for finding, (case, run) in zip(findings, watcher.runs(list(cases)), strict=False):
+    for (finding, _), (case, run) in zip(faults, watcher.runs([case for _, case in faults]), strict=False):
         if isinstance(run, Run) and (focus := fault_in(run)):
             return View(run, focus, f"{result.id}  {label(case)}", finding)
     return None

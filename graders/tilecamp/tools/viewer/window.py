@@ -9,8 +9,8 @@ from tilecamp.dtypes import Array
 
 MOST_OF_A_VECTOR = 4096
 MOST_ROWS, MOST_COLUMNS = 256, 256
-WHOLE_VECTOR, WHOLE_SIDE = 512, 80
-"""A tensor that is no larger is shown whole, whatever the block touches. So is one of a few tiles."""
+WHOLE_VECTOR, WHOLE_SIDE = 512, 128
+"""A tensor that is no larger is shown whole, whatever the block touches. So is a vector of a few tiles."""
 NARROW, WIDE = 32, 64
 """A vector wraps like text, at one of these widths."""
 
@@ -68,7 +68,7 @@ def window_on(shape: tuple[int, ...], touched: Array, anchor: Array) -> Window:
     every = np.vstack([touched, anchor])
     lows, highs, at = every.min(axis=0).tolist(), (every.max(axis=0) + 1).tolist(), anchor.tolist()
     if len(shape) == 1:
-        start, stop = _span(shape[0], lows[0], highs[0], at[0], WHOLE_VECTOR, MOST_OF_A_VECTOR)
+        start, stop = _span(shape[0], lows[0], highs[0], at[0], MOST_OF_A_VECTOR, True)
         width = NARROW if stop - start <= 2 * WHOLE_VECTOR else WIDE
         if start < 0 or stop > NARROW:
             start, stop = start // width * width, math.ceil(stop / width) * width
@@ -79,15 +79,20 @@ def window_on(shape: tuple[int, ...], touched: Array, anchor: Array) -> Window:
     axes = tuple(sorted(by_reach[-2:]))
     starts, stops = list(at), [each + 1 for each in at]
     for axis, most in zip(axes, (MOST_ROWS, MOST_COLUMNS), strict=True):
-        starts[axis], stops[axis] = _span(shape[axis], lows[axis], highs[axis], at[axis], WHOLE_SIDE, most)
+        starts[axis], stops[axis] = _span(shape[axis], lows[axis], highs[axis], at[axis], most, False)
     rows, columns = (stops[axis] - starts[axis] for axis in axes)
     return Window(shape, tuple(starts), tuple(stops), axes, rows, columns)
 
 
-def _span(size: int, low: int, high: int, at: int, whole: int, most: int) -> tuple[int, int]:
+def _span(size: int, low: int, high: int, at: int, most: int, is_vector: bool) -> tuple[int, int]:
     """Along one axis: from `low` to `high` with some of their surroundings, or `most` around `at`."""
+    whole = WHOLE_VECTOR if is_vector else WHOLE_SIDE
     first, last = min(low, 0), max(high, size)
-    margin = size if size <= max(whole, min(5 * (high - low), most)) else max((high - low) // 4, whole // 4)
+    margin = (
+        size
+        if size <= max(whole, min(5 * (high - low), most) * is_vector)
+        else max((high - low) // 4, whole // 4)
+    )
     start, stop = max(low - margin, first), min(high + margin, last)
     if stop - start <= most:
         return start, stop
