@@ -10,6 +10,7 @@ from tilecamp.classroom.stubs import without_answers
 from tilecamp.devices.clients import Simulator
 from tilecamp.devices.profiling.client import Profiler
 from tilecamp.devices.profiling.coalescing import IDLE, bank_conflicts, in_rotation, requests
+from tilecamp.devices.profiling.meter import Meter
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import input_bytes, input_values, parse_token
 from tilecamp.tools.profile import profiling
@@ -181,3 +182,7 @@ def test_blocks_that_do_different_work_are_counted_apart(tmp_path):
     loads = [next(row for row in launch.rows(core) if row.operations[0].name == "load") for core in range(64)]
     assert [row.tally.bytes for row in loads] == [256 * (row + 1) for row in range(64)]
     assert (np.diff(launch.ends) > 0).all()
+
+
+def test_a_sample_is_spread_along_the_first_axis_too():
+    assert [block % 32 for block in Meter(sampling=True).blocks_to_run((32, 16, 4))] == [4, 12, 20, 28]

@@ -1,7 +1,7 @@
 """Adds up what the blocks of each launch do. Both languages' interpreters report to it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -31,8 +31,12 @@ class Meter:
         self.listener: Callable[[Reach], None] | None = None
         """Hears of each access to global memory."""
 
-    def blocks_to_run(self, count: int) -> range:
+    def blocks_to_run(self, grid: Sequence[int]) -> range:
+        count = math.prod(grid)
         step = max(count // SAMPLED_BLOCKS, 1) if self.sampling else 1
+        if step > 1 and step % grid[0] == 0:
+            # Whole rows apart, all would share one x, and in a causal kernel x decides a block's work.
+            step += grid[0] // SAMPLED_BLOCKS
         return range(step // 2, count, step)
 
 

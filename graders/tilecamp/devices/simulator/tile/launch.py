@@ -181,7 +181,7 @@ def launch(host: Batch, kernel: Kernel) -> None:
         )
     for memory in (kernel.reads | kernel.writes).difference(kernel.memories, host.run.views):
         raise _mismatch(host, memory.name, memory.buffers[0].dtype, None)
-    numbers = machine.meter.blocks_to_run(math.prod(grid)) if machine.meter else range(math.prod(grid))
+    numbers = machine.meter.blocks_to_run(grid) if machine.meter else range(math.prod(grid))
     count = len(numbers)
     size = min(count, budget.blocks_per_batch(kernel, _on_chip_elements(host, kernel), known))
     if machine.work + count // size * budget.least_work(kernel.body, size, known) > budget.WORK_LIMIT:

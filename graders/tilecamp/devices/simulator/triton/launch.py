@@ -32,7 +32,7 @@ def simulate(checked: Checked, candidate: Candidate, machine: Machine, site: Sit
     batch = Batch(checked, machine, candidate.grid, site)
     numbers = range(math.prod(candidate.grid))
     if machine.meter:
-        numbers = machine.meter.blocks_to_run(len(numbers))
+        numbers = machine.meter.blocks_to_run(candidate.grid)
         batch.meter = TritonMeter(checked.kernel.name, batch, candidate)
     try:
         _run_blocks(checked, parameters, batch, numbers)
