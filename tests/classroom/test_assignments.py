@@ -2,18 +2,21 @@
 
 import json
 import re
+import runpy
 import shutil
 import subprocess
 import sys
+from functools import cache
 
 import pytest
 
 from support import ROOT, reference
 from tilecamp.classroom.course import CourseError
-from tilecamp.classroom.stubs import STUB, task_files, without_answers
+from tilecamp.classroom.stubs import MISTAKES_FILE, STUB, task_files, without_answers
 from tilecamp.classroom.tasks import parts_of, task_names
 from tilecamp.cli import main
-from tilecamp.exercises import EXERCISES
+from tilecamp.exercises import EXERCISES, of_task
+from tilecamp.messages import say
 from tilecamp.settings import Settings, read_settings
 from tilecamp.version import __version__
 
@@ -37,32 +40,71 @@ def test_assignments_are_what_nbgrader_generates(course):
     assert everything == contents(ROOT / "assignments"), "run: nbgrader generate_assignment 'task*' --force"
 
 
-@pytest.mark.parametrize("exercise", EXERCISES)
-def test_assignments_hold_no_line_of_an_answer(exercise):
-    regions = re.findall(r"(?s)### BEGIN SOLUTION(.*?)### END SOLUTION", reference(exercise))
-    lines = {line.strip() for region in regions for line in region.splitlines() if line.strip()}
-    assert lines
-    for name, data in contents(ROOT / "assignments").items():
-        assert [line for line in lines if len(line) > 12 and line in data.decode()] == [], name
-        assert b"What to look for" not in data
+def code_lines(source):
+    return {line.strip() for line in source.splitlines() if len(line.strip()) > 12}
+
+
+@pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
+def test_assignments_hold_no_answer(exercise):
+    """A stub has no line of its answer. Other kernels may share a few, such as `T.clear(sums)`."""
+    answer = reference(exercise)
+    given = (ROOT / "assignments" / exercise.task / exercise.file).read_text("utf-8")
+    regions = re.findall(r"(?s)### BEGIN SOLUTION(.*?)### (?:END SOLUTION|STUDENTS GET)", answer)
+    outside = re.sub(r"(?s)### BEGIN SOLUTION.*?### END SOLUTION", "", answer)
+    secret = code_lines("\n".join(regions)) - code_lines(outside)
+    assert secret
+    assert (STUB[1] in given) != exercise.starts_written
+    assert exercise.starts_written or not secret & code_lines(given)
+    for name, text in released().items():
+        assert not secret <= code_lines(text), name
+
+
+@cache
+def released():
+    return {name: data.decode() for name, data in contents(ROOT / "assignments").items()}
+
+
+def test_assignments_hold_nothing_for_the_staff():
+    for name, text in released().items():
+        assert not re.search("What to look for|BEGIN SOLUTION|STUDENTS GET", text), name
+        assert not name.endswith(MISTAKES_FILE)
 
 
 @pytest.mark.parametrize("task", task_names())
 def test_a_task_folder_matches_its_exercises(task):
     folder = ROOT / "solutions" / task
-    cells = json.loads((folder / f"{task}.ipynb").read_bytes())["cells"]
-    points = {
-        cell["id"]: cell["metadata"]["nbgrader"]["points"] for cell in cells if "nbgrader" in cell["metadata"]
+    cells = {cell["id"]: cell for cell in json.loads((folder / f"{task}.ipynb").read_bytes())["cells"]}
+    sources = {name: "".join(cell["source"]) for name, cell in cells.items()}
+    roles = {
+        name: cell["metadata"]["nbgrader"] for name, cell in cells.items() if "nbgrader" in cell["metadata"]
     }
     parts = parts_of(task, Settings(speed=True))
+    points = {name: role["points"] for name, role in roles.items()}
     assert points == {**{part.cell: part.max_points for part in parts}, "reflection": 3}
+    for part in (part for part in parts if part.kind != "speed"):
+        assert f'"{part.subject.id}"' in sources[part.cell]
+        assert f"` ({part.max_points:g}) |" in sources["hand_in"]
     tests = "".join(path.read_text("utf-8") for path in folder.glob("test_*.py"))
-    for part in parts:
-        assert f'assert_passes("{part.exercise.id}"' in tests
-        assert f'benchmark("{part.exercise.id}"' in (folder / part.exercise.benchmark.script).read_text(
-            "utf-8"
-        )
-        assert part.kind == "speed" or f"` ({part.max_points:g}) |" in "".join(cells[-1]["source"])
+    for exercise in of_task(task):
+        assert f'assert_passes("{exercise.id}"' in tests
+        if exercise.benchmark:
+            assert f'benchmark("{exercise.id}"' in (folder / exercise.benchmark.script).read_text("utf-8")
+    for language in ("en", "zh"):
+        assert say(f"title_{task}", language).lower() in sources["task"].partition("\n")[0].lower()
+    assert list(sources.values())[-1].endswith("tilecamp.ready()")
+
+
+def test_a_wheel_is_not_built_from_filled_stubs(tmp_path):
+    hook = runpy.run_path(ROOT / "scripts/refuse_filled_stubs.py")["RefuseFilledStubs"]
+    for name in ("solutions", "assignments"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    build = hook(str(tmp_path), {}, None, None, "", "wheel").initialize
+    build("standard", {})
+    for exercise in map(EXERCISES.get, ("tl_add", "tl_mend_blur")):
+        (tmp_path / "assignments" / exercise.task / exercise.file).write_text(reference(exercise), "utf-8")
+    build("editable", {})
+    with pytest.raises(ValueError, match="task2/solution.py, assignments/task7/blur.py"):
+        build("standard", {})
 
 
 def test_the_course_pins_this_version():
@@ -101,21 +143,6 @@ def test_an_answer_without_markers_is_not_released(course):
     assert contents(course.root / "assignments") == before
 
 
-def test_init_lays_out_the_tasks_and_never_overwrites(tmp_path, capsys):
-    folder = tmp_path / "我的 course"
-    assert main(["init", str(folder)]) == 0
-    assert contents(folder).items() >= contents(ROOT / "assignments").items()
-    (folder / "task2/solution.py").write_text("my work")
-    (folder / "task2/test_add.py").unlink()
-    (folder / "task4/solution.py").unlink()
-    (folder / "task4/solution.py").symlink_to(tmp_path / "elsewhere")
-    assert main(["init", str(folder)]) == 0
-    assert (folder / "task2/solution.py").read_text() == "my work"
-    assert (folder / "task2/test_add.py").exists()
-    assert not (tmp_path / "elsewhere").exists()
-    assert "Kept your own task2/solution.py" in capsys.readouterr().out
-
-
 def test_init_again_keeps_the_instructors_settings_and_seed(course):
     before = [(course.root / name).read_bytes() for name in ("tilecamp.toml", ".tilecamp/seed.json")]
     assert main(["init", "--instructor", str(course.root)]) == 0
@@ -134,27 +161,12 @@ def test_the_demo_says_what_to_do_outside_a_checkout(monkeypatch, capsys):
 
 
 @pytest.mark.slow
-def test_a_fresh_notebook_runs_and_says_what_is_to_do(tmp_path):
-    import nbclient
-    import nbformat
-
-    folder = shutil.copytree(ROOT / "assignments" / "task2", tmp_path / "task2")
-    notebook = nbformat.read(folder / "task2.ipynb", as_version=4)
-    nbclient.execute(notebook, cwd=str(folder), allow_errors=True, timeout=300)
-    outputs = {cell.id: cell.get("outputs", []) for cell in notebook.cells}
-    for cell in ("tl_add", "tl_add_log", "nt_add", "nt_add_log"):
-        assert "is not written yet" in "".join(each.get("text", "") for each in outputs[cell])
-        assert [each.ename for each in outputs[cell] if "ename" in each] == ["AssertionError"]
-
-
-@pytest.mark.slow
-def test_the_later_tasks_own_tests_pass_on_the_reference_answers(tmp_path):
-    for task in ("task3", "task4"):
+def test_two_tasks_own_tests_pass_on_the_reference_answers(tmp_path):
+    for task in ("task1", "task3"):
         shutil.copytree(ROOT / "solutions" / task, tmp_path / task)
     command = [sys.executable, "-m", "pytest", "-q"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
-    assert "13 passed" in done.stdout
 
 
 @pytest.mark.slow

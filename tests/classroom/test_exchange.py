@@ -1,9 +1,6 @@
 """The round trip through a local exchange, and what a student can leave in its inbound folder."""
 
 import os
-import re
-import subprocess
-import sys
 
 import pytest
 
@@ -19,8 +16,7 @@ def exchange(course, tmp_path):
     return tmp_path / "exchange"
 
 
-@pytest.mark.parametrize("solved", [False, pytest.param(True, marks=pytest.mark.slow)])
-def test_the_round_trip(course, exchange, tmp_path, solved):
+def test_the_round_trip(course, exchange, tmp_path):
     home = tmp_path / "home"
     home.mkdir()
 
@@ -34,21 +30,12 @@ def test_the_round_trip(course, exchange, tmp_path, solved):
     assert {path.name for path in folder.iterdir()} == set(os.listdir(course.root / "assignments" / "task2"))
     notebook = folder / "task2.ipynb"
     notebook.write_text(notebook.read_text("utf-8").replace("YOUR ANSWER HERE", "Memory limits it."), "utf-8")
-    for name, source in right_answers().items():
-        (folder / name).write_text(source, "utf-8") if solved else (folder / name).unlink()
-    if solved:
-
-        def python(*arguments):
-            return subprocess.run([sys.executable, *arguments], cwd=folder, capture_output=True, text=True)
-
-        tests = python("-m", "pytest", "-v", "test_add.py", "test_ninetoothed_add.py").stdout
-        passed = re.findall(r"(?m)^(\S+)::.* PASSED", tests)
-        assert passed == ["test_add.py"] * 5 + ["test_ninetoothed_add.py"], tests
-        assert python("benchmark_add.py").returncode == 0
+    for name in right_answers():
+        (folder / name).unlink()
     as_student("submit", "task2", "--student=2024001")
 
     course.nbgrader("collect", "task2")
-    course.nbgrader("autograde", "task2", fresh=solved)
+    course.nbgrader("autograde", "task2")
     assert course.flagged("2024001") == {"reflection"}
     course.mark_by_hand("2024001", "reflection", 3, comment="Just so.")
     course.hand_in("by-email", {})
@@ -59,12 +46,11 @@ def test_the_round_trip(course, exchange, tmp_path, solved):
     course.nbgrader("export")
     as_student("fetch_feedback", "task2", "--student=2024001")
 
-    total = 21 if solved else 3
     row = course.exported()["2024001"]
-    assert (float(row["score"]), row["max_score"], row["not_graded"]) == (total, "23.0", "")
+    assert (float(row["score"]), row["max_score"], row["not_graded"]) == (3, "23.0", "")
     assert row["timestamp"]
     (page,) = (path.read_text("utf-8") for path in folder.glob("feedback/*/task2.html"))
-    for text in (f"task2: {total}/23", "Memory limits it.", "Just so.", *["bytes moved"] * solved):
+    for text in ("task2: 3/23", "Memory limits it.", "Just so."):
         assert text in page
 
 

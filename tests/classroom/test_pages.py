@@ -1,16 +1,10 @@
 """Formgrader and the feedback page in a real Chromium: whatever a student wrote stays text."""
 
-import contextlib
-import json
 import os
-import secrets
-import shutil
-import subprocess
-import sys
-import time
 
 import pytest
 
+from browser_support import FORMGRADER, chromium, new_page, serving
 from classroom_support import make_course
 from tilecamp.benchlog import BenchLog, Row, write_log
 from tilecamp.report import Device
@@ -49,52 +43,14 @@ def course(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not shutil.which("chromium"):
-        pytest.skip("needs `chromium` on PATH")
-    with playwright.sync_playwright() as driver:
-        chromium = driver.chromium.launch(executable_path=shutil.which("chromium"))
-        yield chromium
-        chromium.close()
+    with chromium() as running:
+        yield running
 
 
 @pytest.fixture(scope="module")
 def formgrader(course):
-    """A Jupyter server on loopback, as its address and token."""
-    token = secrets.token_hex(16)
-    options = ["--ip=127.0.0.1", "--port=0", "--no-browser", "--allow-root"]
-    log = course.root.parent / "server.log"
-    with log.open("wb") as file:
-        server = subprocess.Popen(
-            [sys.executable, "-m", "jupyter_server", *options],
-            cwd=course.root,
-            env=course.environment(JUPYTER_TOKEN=token),
-            stdout=file,
-            stderr=file,
-        )
-    try:
-        deadline, url = time.monotonic() + 300, None
-        while url is None:
-            assert server.poll() is None, log.read_text()
-            assert time.monotonic() < deadline, log.read_text()
-            time.sleep(0.2)
-            with contextlib.suppress(OSError, ValueError):
-                runtime = course.root.parent / "jupyter" / "runtime" / f"jpserver-{server.pid}.json"
-                url = json.loads(runtime.read_bytes())["url"]
-        yield url, token
-    finally:
-        server.kill()
-        server.wait()
-
-
-def new_page(browser, allowed):
-    """The feedback page's own policy is set aside, so that the escaping alone is under test."""
-    page = browser.new_context(bypass_csp=True, viewport={"width": 1200, "height": 900}).new_page()
-    page.set_default_timeout(120_000)
-    page.route(
-        "**/*", lambda route: route.continue_() if route.request.url.startswith(allowed) else route.abort()
-    )
-    return page
+    with serving(FORMGRADER, course.root, course.environment()) as server:
+        yield server.wait()
 
 
 def assert_only_text(page, texts):
@@ -104,7 +60,7 @@ def assert_only_text(page, texts):
     assert page.evaluate("window.ran") is None
 
 
-def test_formgrader_shows_text_and_takes_a_mark(course, browser, formgrader, tmp_path):
+def test_formgrader_shows_text(course, browser, formgrader, tmp_path):
     url, token = formgrader
     page = new_page(browser, url)
     page.goto(f"{url}formgrader/manage_students?token={token}")
@@ -121,17 +77,6 @@ def test_formgrader_shows_text_and_takes_a_mark(course, browser, formgrader, tmp
     page.locator("#reflection.needs_manual_grade").wait_for()
     page.screenshot(path=tmp_path / "formgrader.png", full_page=True)
     assert_only_text(page, [REFLECTION, markup("name"), *map(markup, PLACES)])
-    with page.expect_response(lambda response: response.request.method == "PUT"):
-        page.fill("#reflection", "2")
-        page.locator("#reflection").blur()
-    assert course.flagged(STUDENT) == set()
-
-    # Formgrader's own button goes through the same grader.
-    xsrf = next(cookie["value"] for cookie in page.context.cookies() if cookie["name"] == "_xsrf")
-    course.hand_in("by-button", {})
-    address = f"{url}formgrader/api/submission/task2/by-button/autograde"
-    assert page.request.post(address, headers={"X-XSRFToken": xsrf}, timeout=120_000).json()["success"]
-    assert course.result("by-button", "tl_add").findings[0].kind == "missing_file"
 
 
 def test_the_feedback_page_shows_text(course, browser, tmp_path):

@@ -30,8 +30,9 @@ def run(tmp_path, monkeypatch, capsys):
 
 def test_list_as_json(run):
     status, text = run("list --json")
-    first = {"id": "tl_add", "task": "task2", "file": "solution.py", "language": "tilelang", "points": 10}
-    assert (status, json.loads(text)["exercises"][0]) == (0, first)
+    entry = {"id": "tl_add", "task": "task2", "file": "solution.py", "language": "tilelang", "points": 10}
+    assert status == 0
+    assert entry in json.loads(text)["exercises"]
 
 
 def test_json_is_one_document_even_when_the_answer_prints(run):
@@ -61,6 +62,7 @@ FAIL tl_add  N=100003  BLOCK_N=1024
   solution.py:11    with T.Kernel(N // BLOCK_N, threads=128) as block:
 
   The grid has 97 blocks of 1024, which cover 99328 elements. What covers the rest?
+  Lesson 2, "The last block".
   Again: tilecamp check . --exercise tl_add --case N=100003,BLOCK_N=1024,data=0
 """)
 
@@ -120,7 +122,7 @@ def test_the_courses_architecture_sets_the_limits(run, tmp_path):
     [
         ("check nowhere", "not a folder"),
         ("check .", "holds no answer file"),
-        ("check . --exercise tl_ad", "There are: tl_add"),
+        ("check . --exercise tl_ad", "tl_add, nt_add"),
         ("check . --exercise tl_add --case N=x", "positive whole number"),
         ("check . --exercise tl_add --exercise nt_add --case N=1", "exactly one"),
     ],
@@ -134,7 +136,7 @@ def test_wrong_usage(run, line, words):
 @pytest.mark.parametrize(
     ("folder", "files", "expected"),
     [
-        ("task3", {}, ["tl_softmax", "nt_gemm"]),
+        ("task2", {}, ["tl_add", "nt_add"]),
         ("any", {"solution.py": "def tl_gemm(): ..."}, ["tl_gemm"]),
         ("any", {"solution.py": "", "ninetoothed_gemm.py": "def nt_gemm(): ..."}, ["tl_softmax", "nt_gemm"]),
         ("any", {"solution.py": ""}, ["tl_add"]),

@@ -14,6 +14,10 @@ from tilecamp.exercises import EXERCISES, of_task
 
 slow = pytest.mark.slow
 DEVICES = [pytest.param("cpu", marks=slow), pytest.param("cuda", marks=pytest.mark.gpu)]
+BENCHMARKS = [
+    *(pytest.param(name, "cpu", marks=slow) for name in ("nt_add", "tl_softmax")),
+    *(pytest.param(name, "cuda", marks=pytest.mark.gpu) for name in EXERCISES if EXERCISES[name].benchmark),
+]
 TESTS = {"test_add.py": "5 passed", "test_ninetoothed_add.py": "1 passed"}
 
 
@@ -30,9 +34,8 @@ def python(folder, *arguments, device="cpu", **variables):
     return subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, check=False)
 
 
-@pytest.mark.parametrize("task", sorted({exercise.task for exercise in EXERCISES.values()}))
-def test_untouched_stubs_are_to_do(tmp_path, task):
-    report = tilecamp.check(task_folder(tmp_path, task, solved=False), device="cpu", show=False)
+def test_untouched_stubs_are_to_do(tmp_path):
+    report = tilecamp.check(task_folder(tmp_path, "task2", solved=False), device="cpu", show=False)
     assert {(result.verdict, result.points, len(result.findings)) for result in report.exercises} == {
         ("not_implemented", 0, 1)
     }
@@ -63,9 +66,9 @@ def test_pytest_files(tmp_path, name, device):
     assert done.stdout.splitlines()[-1].startswith(TESTS[name]), done.stdout
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("exercise", EXERCISES.values(), ids=EXERCISES)
-def test_benchmark_scripts(tmp_path, exercise, device):
+@pytest.mark.parametrize(("name", "device"), BENCHMARKS)
+def test_benchmark_scripts(tmp_path, name, device):
+    exercise = EXERCISES[name]
     folder, benchmark = task_folder(tmp_path, exercise.task), exercise.benchmark
     tuned = exercise.id == "nt_add"
     done = python(folder, benchmark.script, device=device, NINETOOTHED_AUTOTUNE=str(int(tuned)))

@@ -1,4 +1,4 @@
-"""The start page. JupyterLab runs the command that a link names, so the page needs no script of its own."""
+"""The start page. Each link names a command of JupyterLab's, which start.js runs."""
 
 import json
 import os
@@ -51,7 +51,7 @@ def _box(words: str, links: str) -> str:
 
 
 def _link(words: str, command: str, **arguments: str) -> str:
-    data = f'data-commandlinker-command="{command}" data-commandlinker-args="{escape(json.dumps(arguments))}"'
+    data = f'data-command="{command}" data-arguments="{escape(json.dumps(arguments))}"'
     return f'<a href="#" {data}>{words}</a>'
 
 

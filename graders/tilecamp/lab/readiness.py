@@ -13,13 +13,13 @@ from tilecamp.classroom.submission import written_answers
 from tilecamp.classroom.tasks import Part, parts_of
 from tilecamp.clues import Clue, clue
 from tilecamp.exercises import of_task
-from tilecamp.exercises.spec import TaskLog
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.report import Finding, Report, Verdict, finding
 from tilecamp.show.html import badge, escape, paragraphs, sentence
 from tilecamp.show.text import aligned
 from tilecamp.student.checking import exercises_in, existing_folder, judged, student_conditions
-from tilecamp.student.notebook import in_notebook, present, without_traceback
+from tilecamp.student.logs import file_and_command, with_next_step
+from tilecamp.student.notebook import present, without_traceback
 from tilecamp.student.progress import answer_files, remember_ready, snapshot
 from tilecamp.tools.common import UsageError
 
@@ -80,19 +80,13 @@ def _readiness(folder: Path, device: str | None) -> Readiness:
     parts = [part for part in parts_of(task, conditions.settings) if part.kind != "speed"]
     hand_in = read_hand_in(folder)
     answers = {name for exercise in of_task(task) for name in answer_files(exercise, hand_in)}
-    before = snapshot(folder, answers | {_log(part)[0] for part in parts if part.kind == "log"})
+    before = snapshot(
+        folder, answers | {file_and_command(part.subject.id)[0] for part in parts if part.kind == "log"}
+    )
     report = judged(folder, of_task(task), conditions, with_logs=True)
     result = Readiness(task, (*(_item(part, report) for part in parts), _reflection(folder, task)))
     remember_ready(folder, before if result else None)
     return result
-
-
-def _log(part: Part) -> tuple[str, str]:
-    """The log's file, and the command that makes it."""
-    if isinstance(part.subject, TaskLog):
-        return part.subject.file, part.subject.command
-    assert part.subject.benchmark
-    return part.subject.benchmark.log_name, f"python {part.subject.benchmark.script}"
 
 
 def _item(part: Part, report: Report) -> Item:
@@ -101,12 +95,9 @@ def _item(part: Part, report: Report) -> Item:
     reason = next((each for each in result.findings if each.severity in ("error", "not_graded")), None)
     if reason is None:
         return Item(part.cell, result.verdict)
-    if part.kind == "log" and in_notebook():
-        name = part.subject.id
-        swap = _log(part)[1], 'tilecamp.llama(".")' if name == "llama" else f'tilecamp.make_log("{name}")'
-        chinese = replace(reason.zh, hint=reason.zh.hint.replace(*swap))
-        reason = replace(reason, hint=reason.hint.replace(*swap), zh=chinese)
-    elif part.kind == "correctness":
+    if part.kind == "log":
+        reason = with_next_step(reason, part.subject.id)
+    else:
         reason = replace(reason, hint="", zh=replace(reason.zh, hint=""))
     return Item(part.cell, "not_implemented" if reason.kind == "log_missing" else result.verdict, reason)
 

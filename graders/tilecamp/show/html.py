@@ -17,6 +17,7 @@ STYLE = """
   font: 14px/1.55 system-ui, sans-serif; color: var(--ink); overflow-wrap: anywhere; }
 [data-jp-theme-light="false"] .tilecamp { --ink: #e6edf3; --quiet: #a5b0bb; --link: #6cb6ff; --shade: #22272e;
   --rule: #444c56; }
+.jp-OutputArea .tilecamp { padding-left: .5em; }
 .tilecamp p { margin: .3em 0 !important; text-align: left; }
 .tilecamp .lead { font-weight: 600; }
 .tilecamp pre, .tilecamp code { font: 12.5px/1.5 ui-monospace, "DejaVu Sans Mono", monospace; }

@@ -3,9 +3,11 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from tilecamp.exercises import LOGS, of_task
 from tilecamp.messages import preferred_language, say
-from tilecamp.report import LogMark
+from tilecamp.report import Finding, LogMark
 from tilecamp.show.html import badge, escape, findings_html
 from tilecamp.show.text import findings_text
 from tilecamp.student.checking import (
@@ -15,7 +17,7 @@ from tilecamp.student.checking import (
     stopping_workers,
     student_conditions,
 )
-from tilecamp.student.notebook import present, validating, without_traceback
+from tilecamp.student.notebook import in_notebook, present, validating, without_traceback
 from tilecamp.tools.common import UsageError
 
 
@@ -54,11 +56,31 @@ def check_log(name: str, folder: str | os.PathLike[str] = ".") -> LogMark:
         )
 
 
+def file_and_command(name: str) -> tuple[str, str]:
+    """A log's file, and what makes it in a terminal."""
+    if name in LOGS:
+        return LOGS[name].file, LOGS[name].command
+    if benchmark := exercise_named(name).benchmark:
+        return benchmark.log_name, f"python {benchmark.script}"
+    raise UsageError("no_benchmark", id=name)
+
+
+def with_next_step(found: Finding, name: str) -> Finding:
+    """In a notebook, a finding about a log names the call that makes it, and not the command."""
+    if not in_notebook():
+        return found
+    swap = (
+        file_and_command(name)[1],
+        'tilecamp.llama(".")' if name == "llama" else f'tilecamp.make_log("{name}")',
+    )
+    return replace(
+        found, hint=found.hint.replace(*swap), zh=replace(found.zh, hint=found.zh.hint.replace(*swap))
+    )
+
+
 def _saved_mark(name: str, folder: Path) -> LogMark:
-    if name not in LOGS and not exercise_named(name).benchmark:
-        raise UsageError("no_benchmark", id=name)
     exercises = of_task(LOGS[name].task) if name in LOGS else [exercise_named(name)]
     report = judged(folder, exercises, student_conditions(folder, None), with_logs=True)
-    mark = report.logs[name] if name in LOGS else report.exercises[0].log
-    assert mark
-    return mark
+    if mark := report.logs[name] if name in LOGS else report.exercises[0].log:
+        return replace(mark, findings=tuple(with_next_step(found, name) for found in mark.findings))
+    raise UsageError("no_benchmark", id=name)

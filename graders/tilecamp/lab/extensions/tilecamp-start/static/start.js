@@ -43,6 +43,12 @@
           app.commands.execute("apputils:notify", { message: error.message, type: "error" })
         )
     });
+    page.node.addEventListener("click", event => {
+      const link = event.target.closest("a[data-command]");
+      if (!link) return;
+      event.preventDefault();
+      app.commands.execute(link.dataset.command, JSON.parse(link.dataset.arguments));
+    });
     page.onAfterShow = () => refresh().catch(console.warn);
     await app.restored;
     const [first] = app.shell.widgets("main");
