@@ -135,7 +135,7 @@ class Plot:
                 self._speed(case, each.microseconds[name]) for each in earlier if name in each.microseconds
             ]
             if past:
-                marks = {
+                marks: dict[str, Any] = {
                     "markersize": 5,
                     "clip_on": False,
                     "markerfacecolor": "white",
@@ -149,7 +149,12 @@ class Plot:
                     axes.barh(at + offset, speed, 0.38 if shift else 0.6, **style)
                     words = f"{speed:,.0f}" if speed >= 100 else f"{speed:.3g}"
                     ground = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
-                    place = {"xytext": (6, 0), "textcoords": "offset points", "va": "center", "bbox": ground}
+                    place: dict[str, Any] = {
+                        "xytext": (6, 0),
+                        "textcoords": "offset points",
+                        "va": "center",
+                        "bbox": ground,
+                    }
                     axes.annotate(words, (speed, at + offset), fontsize=8, **place)
             if roof := self._roof(case):
                 axes.plot([roof[0]] * 2, [at - 0.5, at + 0.5], linewidth=1.3, **roof[1])

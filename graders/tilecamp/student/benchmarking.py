@@ -93,6 +93,6 @@ def benchmark(exercise: str, folder: str | os.PathLike[str] = ".", *, device: st
         if in_notebook():
             from IPython.display import Image, display
 
-            display(Image(png, width=PIXELS))  # type: ignore[no-untyped-call]
+            display(Image(png, width=PIXELS))
         print(say("benchmark_saved", language, log=log_path.name, plot=plot_path.name))
     return 1 if "fail" in results else 0 if "pass" in results else 2

@@ -191,8 +191,7 @@ class Stage:
             yield (scene := self.scene(block))
             steps += len(scene.steps)
             boxes += sum(len(each.boxes) + len(each.padding) for each in scene.steps)
-            boxes += sum(
-                len(each) for panel in scene.panels for each in (panel.territories, *panel.marks.values())
-            )
+            for panel in scene.panels:
+                boxes += len(panel.territories) + sum(map(len, panel.marks.values()))
             if steps >= STEPS_IN_ALL or boxes >= BOXES_IN_ALL:
                 return

@@ -37,7 +37,8 @@ STYLES = {
     "unwritten": f"border:1px solid rgb({PURPLE});background-color:rgba({PURPLE},0.25);"
     f"background-image:{_stripes(45, f'rgb({PURPLE})', 2, 8)};",
     "wrong": f"border:3px double;"
-    f"background-image:{_stripes(90, '#1f2328', 1, 8)},{_stripes(90, '#ffffff', 2, 8)};",
+    f"background-image:{_stripes(90, 'rgba(0,0,0,0.6)', 1, 8)},"
+    f"{_stripes(90, 'rgba(255,255,255,0.45)', 2, 8)};",
     "race": "border:1px solid #1f2328;background-color:#ffe14d;"
     f"background-image:{_stripes(45, '#555555', 1, 10)},{_stripes(135, '#555555', 1, 10)};",
     "fault": "outline-style:solid;outline-width:3px;",
@@ -59,7 +60,7 @@ class _Grid:
             for room, count in ((WIDTH, window.columns), (HEIGHT, window.rows))
         )
         if len(window.axes) == 1:
-            self.down = min(self.down, self.across)
+            self.down = min(self.down, max(self.across, THINNEST // 2 // window.rows))
         else:
             # Cells are square, unless that would leave a thin tensor too thin to see.
             side = min(self.across, self.down)
@@ -97,7 +98,7 @@ class _Grid:
             words = f"+{at}" if is_vector and window.rows > 1 else at + start * is_vector
             yield f'<div style="{style}left:{(at - first) * self.across}px;top:-14px">{words}</div>'
         first = start // window.columns if is_vector else start
-        for at in _ticks(first, window.rows, 16 / self.down) if window.rows > 1 or not is_vector else ():
+        for at in _ticks(first, window.rows, 14 / self.down) if window.rows > 1 or not is_vector else ():
             place = f"right:{self.width + 5}px;top:{(at - first) * self.down + self.down // 2 - 6}px"
             yield f'<div style="{style}{place}">{at * window.columns if is_vector else at}</div>'
 
@@ -140,11 +141,11 @@ def tensor_html(
         layers += (grid.box(box, rules) for box in panel.body)
     layers += _territories(grid, panel, blocks)
     name = escape(panel.tensor.name)
-    part = "" if window.is_whole else label("viewer_window", languages, part=window.spelled())
+    part = "" if window.is_whole else f"{label('viewer_window', languages)} {window.spelled()}"
     digits = max(len(str(each[window.axes[0]])) for each in (window.starts, window.stops))
     gutter = 6 * digits + 8
     return (
-        f'<div data-tensor="{name}" style="display:inline-block;vertical-align:top;margin:8px 14px 4px 0px">'
+        f'<div data-tensor="{name}" style="display:inline-block;vertical-align:top;margin:8px 8px 4px 0px">'
         f'<div style="margin-left:{gutter}px;white-space:nowrap">'
         f'<b style="{MONO}">{name}</b> <span style="font-size:12px;{QUIET}">{list(panel.tensor.shape)} {part}'
         f'</span></div><div style="position:relative;width:{grid.width}px;height:{grid.height}px;'
