@@ -43,6 +43,7 @@ class Sink:
     def __init__(self, path):
         self.path = path
         self.launches = []
+        self.warnings = []
 
     def launch(self, calls):
         self.launches.append((calls, self.site()))
@@ -55,6 +56,9 @@ class Sink:
 
     def site_of(self, path, line):
         return Site("answer.py", line) if path == str(self.path) else None
+
+    def notice(self, seen):
+        self.warnings.append(seen)
 
     def refuse(self, reason):
         raise Stop(reason)

@@ -240,3 +240,26 @@ def test_exceptions_while_launching(nt_answer, arguments, key):
 
 def test_other_exceptions_are_left_alone():
     assert explain(TypeError("'int' object is not iterable")) is None
+
+
+@pytest.mark.parametrize(
+    ("sizes", "columns", "warned"),
+    [("grid", 40, ["1"]), ("grid", 16, []), ("(grid[0], -1)", 40, [])],
+)
+def test_a_size_for_a_long_axis_in_expand_is_pointed_out(nt_answer, sizes, columns, warned):
+    answer = nt_answer(f"""
+        def arrangement(row, output):
+            grid = output.tile((1, 16)).shape
+            shared = row.unsqueeze(0).tile((1, 16)).expand({sizes})
+            return shared, output.tile((1, 16))
+
+        def application(row, output):
+            output = row
+
+        kernel = ninetoothed.make(arrangement, application, (Tensor(1), Tensor(2)))
+    """)
+    row = torch.arange(float(columns))
+    run = answer.run(row, torch.empty(3, columns))
+    assert [seen.values["axis"] for seen in answer.sink.warnings] == warned
+    assert all(answer.line(seen).startswith("shared =") for seen in answer.sink.warnings)
+    assert torch.equal(run.output, row.expand(3, -1)) == (not warned)

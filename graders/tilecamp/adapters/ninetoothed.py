@@ -9,7 +9,7 @@ import sys
 import textwrap
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
@@ -45,6 +45,7 @@ PRELOADED = (
 )
 
 _installed = ExitStack()
+_expand = ninetoothed.Tensor.expand
 
 
 def preload() -> None:
@@ -68,6 +69,7 @@ def recording(sink: LaunchSink, arch: str, cache: Path, for_gpu: Chooser | None 
         stack.enter_context(replaced(generation, "_Inliner", _Inliner))
         stack.enter_context(replaced(_Inliner, "probing", sink if probes.switched_on() else None))
         stack.enter_context(replaced(JIT_MODULE, "CodeGenerator", _Generator))
+        stack.enter_context(replaced(ninetoothed.Tensor, "expand", _noting_expansions(sink)))
         stack.enter_context(intercepted(_Recorder(sink).launch, arch, for_gpu))
         yield
 
@@ -156,6 +158,38 @@ class _Generator(generation.CodeGenerator):
         return result
 
 
+# Axes that `expand` repeats
+
+
+@dataclass(frozen=True)
+class _Expansion:
+    """An axis that was given a size. These ride on the source tensor as `expansions`."""
+
+    axis: int
+    length: str
+    """What its length was before, in terms of the kernel's parameters."""
+    site: Site | None
+
+    def loses_entries(self, arguments: dict[str, Any]) -> bool:
+        """NineToothed repeats the first entry whatever the length, where PyTorch would keep the axis."""
+        with suppress(NameError, TypeError, ZeroDivisionError):
+            return bool(eval(self.length, {"__builtins__": {}}, arguments) > 1)
+        return False
+
+
+def _noting_expansions(sink: LaunchSink) -> Callable[..., Any]:
+    def expand(tensor: Any, shape: Any) -> Any:
+        expanded = _expand(tensor, shape)
+        vars(tensor.source).setdefault("expansions", []).extend(
+            _Expansion(axis, str(length), sink.site())
+            for axis, (length, size) in enumerate(zip(tensor.shape, shape, strict=False))
+            if size != -1
+        )
+        return expanded
+
+    return expand
+
+
 # Recording
 
 
@@ -174,7 +208,13 @@ class _Recorder:
         if generator not in self._kernels:
             self._check_implemented(generator)
             self._kernels[generator] = self._describe(generator, Path(path))
-        self._sink.launch([self._call(self._kernels[generator], attempt) for attempt in attempts()])
+        candidates = attempts()
+        calls = [self._call(self._kernels[generator], attempt) for attempt in candidates]
+        for tensor in generator._context.values():
+            for each in getattr(tensor.source, "expansions", ()):
+                if any(each.loses_entries(dict(attempt.arguments)) for attempt in candidates):
+                    self._sink.notice(clue("nt_expanded_long_axis", each.site, axis=each.axis))
+        self._sink.launch(calls)
 
     def _site(self, statement: ast.stmt) -> Site | None:
         origin = getattr(statement, "origin", None)
