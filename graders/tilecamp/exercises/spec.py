@@ -60,6 +60,8 @@ class Budget:
     """Like `traffic`, with each request charged for whole sectors. Idle threads show only here."""
     conflicts: float | None = None
     """Extra passes through the banks, for each 32 elements of shared memory that are read or written."""
+    arithmetic: float | None = None
+    """Operations on single values for each input element. A warp is charged for all 32 of its threads."""
     launches: int | None = None
     blocks: int | None = None
     """The fewest blocks for the launch that does the most arithmetic."""

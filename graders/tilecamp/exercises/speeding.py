@@ -204,7 +204,7 @@ def draw_drawdown(generator: np.random.Generator, full: bool) -> list[Case]:
         Case(
             {
                 "M": int(generator.integers(65, 300)),
-                "N": SECTOR_FLOATS * (int(generator.integers(4, 24)) | 1),
+                "N": SECTOR_FLOATS * (int(generator.integers(8, 24)) | 1),
             },
             values=values,
             group="drawn",
@@ -226,7 +226,7 @@ TL_SPEED_DRAWDOWN = Exercise(
     listed=(Case({"M": 100, "N": 72}, values="positive"), Case({"M": 512, "N": 128})),
     draw=draw_drawdown,
     groups=GROUPS,
-    budgets=throughout(Budget(traffic=1.1, coalescing=0.7, sectors=1.5, conflicts=2)),
+    budgets=throughout(Budget(traffic=1.1, coalescing=0.7, sectors=1.5, conflicts=2, arithmetic=48)),
     starts_written=True,
     benchmark=Benchmark(
         script="benchmark_drawdown.py",

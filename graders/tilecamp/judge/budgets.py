@@ -65,6 +65,8 @@ def _counted(budget: Budget, program: Program, counted: Counted, least: int) -> 
     yield from wasted
     if budget.conflicts is not None:
         yield from _conflicts(budget.conflicts, [pair for pair in work if pair[0].pipe == "SHARED"])
+    if budget.arithmetic is not None:
+        yield from _arithmetic(budget.arithmetic, work, sum(each.view.size for each in program.inputs))
     if budget.blocks is not None:
         main = max(counted.launches, key=lambda launch: sum(tally.flops for tally in launch.totals()))
         if main.blocks < budget.blocks:
@@ -130,3 +132,12 @@ def _conflicts(most: float, shared: Work) -> Iterator[Clue]:
         worst, _ = max(shared, key=lambda pair: pair[1].conflicts)
         rate = f"{passes * WARP / elements:.1f}"
         yield clue("budget_conflicts", worst.site, name=worst.tensor, rate=rate, limit=f"{most:g}")
+
+
+def _arithmetic(most: float, work: Work, elements: int) -> Iterator[Clue]:
+    lines: Counter[Site | None] = Counter()
+    for operation, tally in work:
+        if operation.pipe in ("FMA", "SFU"):
+            lines[operation.site] += int(max(tally.elements, WARP * tally.calls))
+    if (rate := lines.total() / elements) > most:
+        yield clue("budget_arithmetic", lines.most_common(1)[0][0], rate=f"{rate:.0f}", limit=f"{most:g}")
