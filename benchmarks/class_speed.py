@@ -206,6 +206,8 @@ def main() -> None:
         "--seconds", type=float, default=55, help="on a GPU, stop then and count what is done"
     )
     options = parser.parse_args()
+    # A background job ignores interrupts, and so would the nbgrader that it starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as folder:
         (on_gpu if options.gpu else on_cores)(Path(folder), options)
 

@@ -100,6 +100,7 @@ def test_an_interrupted_class_is_finished_by_the_next_run_from_the_cache(tmp_pat
     for author in authors:
         course.hand_in(author, {"solution.py": answer("tl_add", author, right=False)})
     course.hand_in("endless", {"solution.py": "import time\ntime.sleep(25)\n"})
+    course.add_config("import signal", "signal.signal(signal.SIGINT, signal.default_int_handler)")
     running = course.start("autograde", "task2")
     while running.process.is_alive() and "[4/5]" not in running.output:
         time.sleep(0.1)
