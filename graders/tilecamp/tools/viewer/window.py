@@ -39,8 +39,8 @@ class Window:
         """Which cells these rows of indices fall on."""
         index = index[((index >= self.starts) & (index < self.stops)).all(axis=1)] - self.starts
         found = np.zeros((self.rows, self.columns), bool)
-        down: Array = index[:, self.axes[0]] * (self.columns if len(self.axes) > 1 else 0)
-        found.put(down + index[:, self.axes[-1]], True)
+        down = index[:, self.axes[0]] * (self.columns if len(self.axes) > 1 else 0)
+        found.put((down + index[:, self.axes[-1]]).astype(np.intp), True)
         return found
 
     def crop(self, values: Array, outside: int) -> Array:
