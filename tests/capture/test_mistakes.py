@@ -25,6 +25,13 @@ MISTAKES = {
         "C[at]",
         "Python function",
     ),
+    "power": (kernel(("B[at]", "B[at] ** 2")), "exception", "C[at]", "plain numbers"),
+    "size above the kernel": (
+        kernel(("    with T.Kernel", "    width = tilelang.next_power_of_2(N)\n    with T.Kernel")),
+        "exception",
+        "width =",
+        "was given a symbol",
+    ),
     "own assertion": (wrapping("assert BLOCK_N == 1024"), "exception", "assert", "assertion in the answer"),
     "not returned": (kernel(("    return C\n", "")), "bad_output", "def tl_add_1d", "does not return"),
     "not called": (wrapping("return tilelang.compile(make(300, 128))"), "bad_output", "def", "did not call"),

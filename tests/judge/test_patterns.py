@@ -36,6 +36,7 @@ def spoiled(where, value):
         (spoiled(..., 0), "wrong_constant", {}),
         (RIGHT.T.copy(), "wrong_transposed", {}),
         (RIGHT * -0.5, "wrong_factor", {"factor": "-0.5"}),
+        (RIGHT * 1.05, "wrong_slight_factor", {"factor": "1.05"}),
         (RIGHT * np.linspace(2, 3, 150, dtype=np.float32)[:, None], "wrong_row_factor", {"factor": "2"}),
         (RIGHT.astype(np.float16).astype(np.float32), "wrong_precision", {}),
         (spoiled(np.s_[:, 128:], 9), "wrong_tail", {"where": "[0:150, 128:150]"}),

@@ -17,6 +17,8 @@ USUAL_TILES = (1024, 512, 256, 128, 64, 32)
 """Tried when neither the case nor the launch says how large a tile is."""
 CLOSE = 0.02
 """Errors under this share of the result's scale look like rounding, and not like a wrong formula."""
+SLIGHT = 0.1
+"""A factor this near 1 may come from rounding in a sum that scales the whole result."""
 
 Box = list[tuple[int, int]]
 
@@ -112,7 +114,8 @@ def _pattern(
     if np.abs(actual - expected)[wrong].max() <= CLOSE * np.abs(expected).max() and _scattered(result):
         return "wrong_precision", {}
     if wrong.sum() > 1 and (factor := _common_factor(result, axis=None)) is not None:
-        return "wrong_factor", {"factor": f"{factor.item():.4g}"}
+        key = "wrong_slight_factor" if abs(factor.item() - 1) < SLIGHT else "wrong_factor"
+        return key, {"factor": f"{factor.item():.4g}"}
     if located := _place(_box(wrong), wrong.shape, _tile_sizes(case, outcome)):
         # In NineToothed a student writes no offsets: the arrangement decides what each block gets.
         return ("wrong_arrangement", located[1]) if exercise.language == "ninetoothed" else located

@@ -14,6 +14,9 @@ EXPLANATIONS = {
     "index_is_a_list": r"Expected `ir.PrimExpr` but got `ffi.Array`",
     "python_logic": r"Cannot use and / or / not operator to Expr",
     "python_math": r"must be real number, not (?:Sub|Add|Mul|Div|BufferLoad|Cast|Call|Var)",
+    "no_power": r"unsupported operand type\(s\) for \*\* or pow\(\): "
+    r".*'(?:Sub|Add|Mul|Div|BufferLoad|Cast|Call|Var)'",
+    "size_still_a_symbol": r"'(?:Sub|Add|Var)' object has no attribute 'bit_length'",
 }
 
 
