@@ -21,7 +21,7 @@ def rms_norm(input, weight, eps):
     """
     # Step 2. Each token of each sequence is one row. Give your kernel the matrix that it expects,
     #         even if input is not contiguous, and without a copy if it is.
-    #         每个序列的每个 token 就是一行。把 input 变成你的内核需要的矩阵：
+    #         每个序列的每个词元就是一行。把 input 变成你的内核需要的矩阵：
     #         input 不连续时也要正确，连续时则不要复制。
     # Step 3. Pass on the model's eps, and give the result the shape that the model expects.
     #         传入模型给的 eps，再把结果变回模型需要的形状。

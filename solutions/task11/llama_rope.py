@@ -39,7 +39,7 @@ def rope(input, sin_table, cos_table):
     """
     # Step 2. The model calls this for its queries, and again for its keys, which have fewer heads.
     #         While it decodes, S is 1, and that row of the tables is not position 0's.
-    #         模型对 query 调用一次，再对头数更少的 key 调用一次。
+    #         模型对查询调用一次，再对头数更少的键调用一次。
     #         解码时 S 等于 1，而表中的这一行并不是位置 0 的角度。
     # Step 3. Any of the three tensors may not be contiguous.
     #         三个张量都有可能不连续。

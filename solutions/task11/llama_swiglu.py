@@ -36,7 +36,7 @@ def swiglu(gate, up):
     # Step 2. Give your kernel the axes that it expects. Either tensor may not be contiguous.
     #         把张量变成你的内核需要的维度。两个张量都有可能不连续。
     # Step 3. The model passes no block size, so choose one here. How many blocks does one token get?
-    #         模型不会传入分块大小，请在这里选定。只有一个 token 时，会有几个线程块？
+    #         模型不会传入分块大小，请在这里选定。只有一个词元时，会有几个线程块？
     ### BEGIN SOLUTION
     # No element needs a neighbour, so the axes do not matter, as long as both tensors list them alike.
     flat_gate, flat_up = gate.contiguous().view(-1), up.contiguous().view(-1)
