@@ -23,7 +23,7 @@ from pathlib import Path
 import class_stock
 import psutil
 from class_hand_ins import TILELANG_KERNELS, Student, student
-from nbgrader.api import Gradebook
+from nbgrader.api import Gradebook, MissingEntry
 
 from tilecamp.classroom.layout import lay_out_instructor
 from tilecamp.classroom.marks import read_mark
@@ -54,11 +54,11 @@ class Run:
         )
 
 
-def start(root: Path, *arguments: str, more: Mapping[str, str] | None = None) -> psutil.Popen:
+def start(root: Path, *arguments: str, more: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
     """An nbgrader command, with Jupyter's folders and the libraries' caches beside the course."""
     folders = {f"JUPYTER_{name}_DIR": str(root.parent / name) for name in ("CONFIG", "DATA", "RUNTIME")}
     with (root / "log.txt").open("w") as log:
-        return psutil.Popen(
+        return subprocess.Popen(
             [sys.executable, "-m", "nbgrader", *arguments],
             cwd=root,
             env={**os.environ, **folders, "TILECAMP_LANG": "en", **(more or {})},
@@ -72,14 +72,17 @@ def autograde(courses: Mapping[Path, Mapping[str, str]], most_seconds: float = f
     before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
     running = [start(root, "autograde", TASK, more=more) for root, more in courses.items()]
     coordinator = everything = 0
-    while running := psutil.wait_procs(running, timeout=2)[1]:
+    while running := [process for process in running if process.poll() is None]:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            running[0].wait(2)
         if time.perf_counter() - started > most_seconds:
             most_seconds = float("inf")
             for process in running:
                 process.send_signal(signal.SIGINT)
         with contextlib.suppress(psutil.Error):
-            coordinator = max(coordinator, *(process.memory_info().rss for process in running))
-            family = [each for process in running for each in (process, *process.children(recursive=True))]
+            parents = [psutil.Process(process.pid) for process in running]
+            coordinator = max(coordinator, *(process.memory_info().rss for process in parents))
+            family = [each for process in parents for each in (process, *process.children(recursive=True))]
             everything = max(everything, sum(map(proportional_bytes, family)))
     seconds, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
     count = sum(len(list(root.glob(f"autograded/*/{TASK}/{TASK}.ipynb"))) for root in courses)
@@ -106,7 +109,10 @@ def require_right_marks(root: Path, students: Sequence[Student]) -> None:
     with Gradebook(f"sqlite:///{root / 'gradebook.db'}", "tilecamp") as book:
         for each in students:
             for cell, right in each.right.items():
-                points = book.find_grade(cell, TASK, TASK, each.name).auto_score
+                try:
+                    points = book.find_grade(cell, TASK, TASK, each.name).auto_score
+                except MissingEntry:
+                    points = None
                 if points is None or (points == EXERCISES[cell].points) != right:
                     log = (root / "log.txt").read_text()[-3000:]
                     raise SystemExit(f"{log}\n{root.name}: {each.name} has {points} points for {cell}")
