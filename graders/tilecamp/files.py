@@ -2,7 +2,24 @@
 
 import os
 import secrets
+import stat
 from pathlib import Path
+
+SHARED = stat.S_ISGID | stat.S_IWGRP
+"""The marks of a folder in which a group works. What is made in it is the group's, whatever the umask."""
+
+
+def _is_shared(folder: Path) -> bool:
+    return folder.stat().st_mode & SHARED == SHARED
+
+
+def make_folders(folder: Path) -> None:
+    """Make a folder and any that are missing above it."""
+    if not folder.is_dir():
+        make_folders(folder.parent)
+        folder.mkdir(exist_ok=True)
+        if _is_shared(folder.parent) and (status := folder.stat()).st_uid == os.getuid():
+            folder.chmod(status.st_mode | stat.S_IRWXG)
 
 
 def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
@@ -10,6 +27,8 @@ def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
     partial = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         with open(os.open(partial, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            if _is_shared(path.parent):
+                os.fchmod(file.fileno(), os.fstat(file.fileno()).st_mode | mode & stat.S_IRWXG)
             file.write(data)
             file.flush()
             os.fsync(file.fileno())

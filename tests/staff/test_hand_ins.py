@@ -1,14 +1,18 @@
 """Hand-ins from Canvas, Moodle and folders of clones."""
 
+import contextlib
 import io
+import itertools
 import stat
 import tarfile
 import zipfile
 
 import pytest
 
+from tilecamp.classroom.course import CourseError
 from tilecamp.staff import archives
 from tilecamp.staff.classroom import Classroom
+from tilecamp.staff.tidying import tidy
 
 ROSTER = """Student ID,Last Name,First Name,lms_user_id
 li,Li,Na,501
@@ -120,6 +124,60 @@ def test_clones(course, staff, tmp_path):
         "li/not_collected.txt": "ninetoothed_add.py",
     }
     assert sorted(result.left_out) == ["A/2024001张三", "A/2024002", "A/stranger"]
+
+
+@pytest.mark.parametrize(
+    ("name", "owner"),
+    [
+        ("Li Wei_11_assignsubmission_file/solution.py", "li-wei"),
+        ("Li Ming_11_assignsubmission_file/solution.py", None),
+        (". 张三_11_assignsubmission_file/solution.py", "2024001"),
+        ("2024003 王芳_11_assignsubmission_file/solution.py", "2024003"),
+        ("张\u3000三/solution.py", "2024001"),
+        ("2024002张三/solution.py", None),
+        ("Dr Li/2024001/solution.py", None),
+        ("li_task3_solution.py", None),
+    ],
+)
+def test_a_hand_in_goes_to_its_owner_or_is_listed(take, name, owner):
+    result = take({name: "work"})
+    assert (result.imported, len(result.left_out)) == (([owner], 0) if owner else ([], 1))
+
+
+def test_split_work_is_gathered_and_no_master_or_older_folder_is_taken(course, take):
+    stub = (course.root / "assignments/task2/solution.py").read_text("utf-8")
+    result = take(
+        {
+            "li/task2.zip": zipped({"task2/solution.py": stub, "task2/ninetoothed_add.py": "zipped"}),
+            "li/solution.py": "loose",
+            "li/logs/benchmark_add.log.json": "log",
+            "li-wei/assignments/task2/solution.py": "mine",
+            **{
+                f"li-wei/solutions/task2/{name}": "master" for name in ("ninetoothed_add.py", "mistakes.toml")
+            },
+            "2024001/new/solution.py": "new",
+            **{f"2024001/old/{name}": "old" for name in ("solution.py", "ninetoothed_add.py")},
+        }
+    )
+    assert submitted(course) == {
+        "li/solution.py": "loose",
+        "li/solution.py.orig": stub,
+        "li/ninetoothed_add.py": "zipped",
+        "li/benchmark_add.log.json": "log",
+        "li-wei/solution.py": "mine",
+    }
+    assert list(result.left_out) == ["2024001"]
+
+
+def test_any_damaged_byte_is_one_students_trouble():
+    whole = zipped({"作业/solution.py": "work " * 20})
+    for at, byte in itertools.product(range(len(whole)), (b"\0", b"\xff")):
+        data = whole[:at] + byte + whole[at + 1 :]
+        with contextlib.suppress(CourseError):
+            tidied = tidy(
+                [archives.Entry(("a.zip",), len(data), data.__bytes__)], "task2", {"solution.py": None}
+            )
+            assert tidied.files == {"solution.py": b"work " * 20}
 
 
 def test_a_second_hand_in_needs_update_and_the_first_is_kept(course, take):

@@ -1,32 +1,63 @@
 """Regrades, appeals and an instructor's own exercises, with real grading."""
 
-import subprocess
+import runpy
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import chdir, nullcontext
 
 import pytest
 
 from support import ROOT, reference
-from tilecamp.cli import main
+from tilecamp.classroom import panel
+from tilecamp.cli import authoring, main
+from tilecamp.exercises import EXERCISES
+from tilecamp.staff import explaining
+from tilecamp.staff.office import Office
+from tilecamp.staff.regrading import regrade
 
 pytestmark = pytest.mark.slow
 
 
-def tilecamp(course, *arguments, cwd=None):
-    command = [sys.executable, "-m", "tilecamp", *arguments]
-    return subprocess.Popen(
-        command,
-        cwd=cwd or course.root,
-        env=course.environment(),
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-    )
+@pytest.fixture(autouse=True)
+def warm_workers(pool, monkeypatch):
+    for module in (panel, explaining):
+        monkeypatch.setattr(module, "course_pool", lambda *_: nullcontext(pool))
+    monkeypatch.setattr(authoring, "shared_pool", lambda: pool)
 
 
-def finished(process, status=0):
-    output, _ = process.communicate(timeout=600)
-    assert process.returncode == status, output
-    return output
+@pytest.fixture
+def tilecamp(course, capsys):
+    """Runs a command in this process, and afterwards forgets the specs that it loaded."""
+
+    def run(*arguments, cwd=course.root, status=0):
+        known = dict(EXERCISES)
+        try:
+            with chdir(cwd):
+                result = main(arguments)
+        finally:
+            EXERCISES.clear()
+            EXERCISES.update(known)
+        output = "".join(capsys.readouterr())
+        assert result == status, output
+        return output
+
+    return run
+
+
+def test_a_regrade_logs_the_late_penalty_on_a_mark_from_formgrader(staff, graded):
+    graded.mark_by_hand("right", "reflection", 3)
+    done = staff.regrade("task2", only="changed", why="all marked")
+    assert (done.penalties, staff.totals()[1].points) == ({"right": (16, 19)}, 0)
+    assert "late penalty 16 → 19" in staff.history()[-1]
+
+
+def test_a_first_grading_is_undone_and_redone(staff, graded):
+    graded.hand_in("absent", {"solution.py": ""})
+    undone = staff.undo(staff.regrade("task2", only="ungraded", why="it came").change, why="not theirs")
+    assert staff.totals()[0].state == "not_graded"
+    assert not graded.folder("autograded", "absent").exists()
+    staff.undo(undone, why="theirs after all")
+    assert staff.totals()[0].points == 0
 
 
 def test_a_regrade_is_previewed_logged_and_undone(staff, graded):
@@ -57,13 +88,13 @@ def test_a_regrade_is_previewed_logged_and_undone(staff, graded):
 def test_two_tas_regrade_one_student_at_once_and_an_appeal_is_answered(staff, graded):
     before = graded.report("right")
     (graded.root / ".tilecamp/seed.json").unlink()
-    graded.nbgrader("generate_feedback", "task2")
-    runs = [
-        tilecamp(graded, "regrade", "task2", "--student", "right", "--exercise", name, "--why", "new seed")
-        for name in ("tl_add", "nt_add")
-    ]
-    for run in runs:
-        finished(run)
+    offices = {name: Office(graded.root) for name in ("tl_add", "nt_add")}
+    with ThreadPoolExecutor() as threads:
+        runs = [
+            threads.submit(regrade, office, "task2", ["right"], [name], (), "new seed", None, False)
+            for name, office in offices.items()
+        ]
+    assert [run.result().problems for run in runs] == [{}, {}]
     for old, new in zip(before.exercises, graded.report("right").exercises, strict=True):
         assert new.points == old.points
         assert new.cases[0].token != old.cases[0].token
@@ -82,7 +113,7 @@ def test_two_tas_regrade_one_student_at_once_and_an_appeal_is_answered(staff, gr
         assert words in str(appeal)
 
 
-def test_autograde_logs_what_it_replaces_and_the_example_scripts_run(staff, graded):
+def test_autograde_logs_what_it_replaces_and_the_example_scripts_run(staff, graded, monkeypatch, capsys):
     graded.hand_in("short", {"solution.py": ""})
     graded.nbgrader("autograde", "task2")
     (entry,) = staff.history()
@@ -90,38 +121,31 @@ def test_autograde_logs_what_it_replaces_and_the_example_scripts_run(staff, grad
     assert "tl_add 3 → 0" in entry
     scripts = {"weekly_list.py": "absent", "regrade_if_better.py": "0 of 1"}
     for script, words in scripts.items():
-        command = [sys.executable, ROOT / "docs/examples" / script, "task2", "tl_add"][
-            : 3 + ("regrade" in script)
-        ]
-        assert (
-            words
-            in subprocess.run(command, cwd=graded.root, capture_output=True, text=True, check=True).stdout
-        )
+        monkeypatch.setattr(sys, "argv", [script, "task2", *["tl_add"] * ("regrade" in script)])
+        with chdir(graded.root):
+            runpy.run_path(str(ROOT / "docs/examples" / script))
+        assert words in capsys.readouterr().out
 
 
-def test_an_instructors_own_exercises_go_from_new_to_a_mark(course, tmp_path):
+def test_an_instructors_own_exercises_go_from_new_to_a_mark(course, tilecamp, tmp_path):
     for name, language in (("tl_bend", "tilelang"), ("nt_bend", "ninetoothed")):
-        finished(tilecamp(course, "new", name, "--task", "extra", "--language", language))
-    assert "8 of 8" in finished(tilecamp(course, "verify", "extra", "--jobs", "2"))
+        tilecamp("new", name, "--task", "extra", "--language", language)
+    assert "8 of 8" in tilecamp("verify", "extra", "--jobs", "2")
     course.nbgrader("generate_assignment", "extra")
     assert not (course.root / "assignments/extra/mistakes.toml").exists()
     planted = f"open({str(tmp_path / 'ran')!r}, 'w')"
     answer = (course.root / "solutions/extra/nt_bend.py").read_text("utf-8")
     folder = course.hand_in("ada", {"nt_bend.py": answer}, "extra", whole=True)
-    assert "PASS nt_bend" in finished(
-        tilecamp(course, "--specs", ".", "check", "--exercise", "nt_bend", cwd=folder)
-    )
+    assert "PASS nt_bend" in tilecamp("--specs", ".", "check", "--exercise", "nt_bend", cwd=folder)
     (folder / "nt_bend.spec.py").write_text(planted)
-    assert "--specs" in finished(tilecamp(course, "check", str(folder)), 2)
+    assert "--specs" in tilecamp("check", str(folder), status=2)
     course.nbgrader("autograde", "extra")
     marks = course.marks("ada", "extra")
     assert (marks["nt_bend"], marks["tl_bend"]) == (10, 0)
     assert not (tmp_path / "ran").exists()
     spec = course.root / "solutions/extra/tl_bend.spec.py"
     spec.write_text(spec.read_text().replace('rounding(expected, "float32")', "expected + 1e9"))
-    assert "No case shows this mistake" in finished(
-        tilecamp(course, "verify", "tl_bend", "--only", "constant"), 1
-    )
+    assert "No case shows this mistake" in tilecamp("verify", "tl_bend", "--only", "constant", status=1)
     spec.write_text("import numpy\n1 / 0\n")
     assert "tl_bend.spec.py:2: ZeroDivisionError" in course.nbgrader("autograde", "extra", status=1).stdout
 

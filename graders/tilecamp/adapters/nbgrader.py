@@ -50,9 +50,7 @@ class Command:
             self._converter.run_pre_convert_hook()
 
     def after(self, task: str, student: str) -> None:
-        """Open the new files to the other instructors if the course is shared, and run the hook."""
-        if self.coursedir.groupshared:
-            self._converter.set_permissions(task, student)
+        """Run the instructor's own hook."""
         with temp_attrs(self.coursedir, assignment_id=task, student_id=student):
             self._converter.run_post_convert_hook()
 

@@ -36,6 +36,14 @@ class Clerk:
         gradebook.enter(self.book, self.task, mark, self.late_penalty)
         write_mark(folder, replace(mark, entered=True, review=()), self.file_mode)
 
+    def penalty_due(self, student: str) -> float:
+        """The gradebook's late penalty falls behind this when a mark or a due date is set in Formgrader."""
+        sheet = self.book.find_submission_notebook(self.task.name, self.task.name, student)
+        if (late := sheet.assignment.total_seconds_late) <= 0:
+            return 0.0
+        penalty = self.late_penalty(student, sheet.score, late)
+        return float(sheet.late_submission_penalty or 0) if penalty is None else penalty
+
     def render(self, mark: Mark) -> None:
         """Write the derived files that are missing or differ."""
         folder = self.folder(mark.student)

@@ -9,7 +9,7 @@ from pathlib import Path
 import msgspec
 
 from tilecamp.classroom.course import CourseError
-from tilecamp.files import write_whole
+from tilecamp.files import make_folders, write_whole
 from tilecamp.records import Record, Versioned
 from tilecamp.report import Device, Finding, Report
 
@@ -89,7 +89,7 @@ def write_mark(folder: Path, mark: Mark, mode: int) -> None:
 
 def write_files(folder: Path, files: dict[str, bytes], mode: int) -> None:
     """Replace, each in one step, the files that differ. The caller holds the task's lock."""
-    folder.mkdir(parents=True, exist_ok=True)
+    make_folders(folder)
     for leftover in folder.glob(".*.partial"):
         leftover.unlink()
     for name, data in files.items():

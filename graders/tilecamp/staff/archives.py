@@ -8,6 +8,7 @@ import lzma
 import os
 import re
 import stat
+import struct
 import tarfile
 import unicodedata
 import zipfile
@@ -32,8 +33,11 @@ PACKED = (".zip", ".tar", ".tar.gz", ".tgz")
 UNREADABLE = (".rar", ".7z")
 JUNK = {*SKIPPED_FOLDERS, "Thumbs.db", "desktop.ini"}
 UTF8_FLAG = 0x800
-DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, RuntimeError)
-"""RuntimeError is a password, or a method that Python lacks."""
+DAMAGE = (
+    *(zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, struct.error),
+    *(EOFError, OSError, OverflowError, RuntimeError, ValueError),
+)
+"""RuntimeError is a password, or a method that Python lacks. ValueError is a bad offset or name."""
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,8 @@ class Entry:
 
 
 def _is_junk(part: str) -> bool:
-    return part in JUNK or (part.startswith(".") and part != "..")
+    """A student with one name may have a dot for the other, and Moodle begins their folder with it."""
+    return part in JUNK or (part.startswith(".") and part != ".." and not part.startswith(". "))
 
 
 def _decoded(raw: bytes) -> str:
@@ -64,6 +69,7 @@ def _decoded(raw: bytes) -> str:
 
 
 def _entry(name: str, size: int, read: Callable[[], bytes], regular: bool) -> Iterator[Entry]:
+    name = "".join(" " if unicodedata.category(each) == "Zs" else each for each in name)
     parts = tuple(part for part in re.split(r"[/\\]", name) if part not in ("", "."))
     escapes = ".." in parts or re.match(r"[/\\]|[A-Za-z]:", name)
     odd = not name.isprintable() or any(len(part.encode(errors="replace")) > 200 for part in parts)
@@ -78,7 +84,7 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[Entry]:
         try:
             with archive.open(member) as file:
                 # The stated size is a limit: a member that holds more fails its checksum.
-                return file.read(member.file_size)
+                return file.read(member.file_size + 1)
         except DAMAGE as error:
             raise CourseError("import_damaged", name=member.filename, reason=error) from None
 
@@ -96,6 +102,10 @@ def _in_zip(archive: zipfile.ZipFile) -> Iterator[Entry]:
             yield from _entry(name, member.file_size, partial(read, member), regular)
 
 
+def _cut(data: bytes, part: slice) -> bytes:
+    return data[part]
+
+
 def _in_tar(data: bytes) -> Iterator[Entry]:
     if data.startswith(b"\x1f\x8b"):
         data = gzip.GzipFile(fileobj=io.BytesIO(data)).read(HAND_IN_BYTES + 1)
@@ -108,7 +118,7 @@ def _in_tar(data: bytes) -> Iterator[Entry]:
                 contents = slice(member.offset_data, member.offset_data + member.size)
                 regular = member.isreg() and not member.issparse()
                 name = _decoded(os.fsencode(member.name))
-                yield from _entry(name, member.size, partial(data.__getitem__, contents), regular)
+                yield from _entry(name, member.size, partial(_cut, data, contents), regular)
 
 
 def _in_folder(root: Path) -> Iterator[Entry]:
@@ -119,16 +129,18 @@ def _in_folder(root: Path) -> Iterator[Entry]:
         except OSError as error:
             raise CourseError("import_damaged", name=path.name, reason=error.strerror) from None
 
-    def stop(error: OSError) -> None:
-        raise error
-
-    for folder, inner, files in os.walk(root, onerror=stop):
+    closed: list[OSError] = []
+    for folder, inner, files in os.walk(root, onerror=closed.append):
         links = [name for name in inner if Path(folder, name).is_symlink()]
         inner[:] = sorted(name for name in inner if not _is_junk(name))
         for path in (Path(folder, name) for name in sorted([*files, *links])):
             status, name = path.lstat(), _decoded(os.fsencode(path.relative_to(root)))
             reader = partial(read, path, status.st_size)
             yield from _entry(name, status.st_size, reader, stat.S_ISREG(status.st_mode))
+    for error in closed:
+        if not (parts := Path(error.filename).relative_to(root).parts):
+            raise CourseError("import_bad_source", path=root, reason=error.strerror)
+        yield Entry((*parts, "*"), refusal="import_closed_folder")
 
 
 @contextlib.contextmanager
@@ -141,7 +153,7 @@ def opened(source: Path) -> Iterator[list[Entry]]:
                 if source.is_dir()
                 else _in_zip(stack.enter_context(zipfile.ZipFile(source)))
             )
-        except (*DAMAGE, UnicodeDecodeError) as error:
+        except DAMAGE as error:
             raise CourseError("import_bad_source", path=source, reason=error) from None
         entries = list(itertools.islice(found, SOURCE_FILES + 1))
         # A file past one student's limit is never read, and must not cost the class its import.
@@ -169,7 +181,7 @@ def unpacked(entries: list[Entry]) -> list[Entry]:
             data = entry.read()
             found = _in_zip(zipfile.ZipFile(io.BytesIO(data))) if name.endswith(".zip") else _in_tar(data)
             inner = list(itertools.islice(found, HAND_IN_FILES + 1))
-        except (*DAMAGE, ValueError):
+        except DAMAGE:
             return [Entry(entry.parts, refusal="import_bad_archive")]
         size = sum(each.size for each in inner)
         room -= max(entry.size, min(size, room))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
@@ -12,6 +12,7 @@ from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.entering import Clerk
 from tilecamp.classroom.history import Action, Change, Effect, Journal, State, changes, effects, state_of
 from tilecamp.classroom.marks import FILE_NAME, REPORT_NAME, read_mark
+from tilecamp.classroom.submission import TIMESTAMP
 from tilecamp.staff.differences import number
 from tilecamp.staff.office import Office
 from tilecamp.staff.totals import cell_points
@@ -132,8 +133,11 @@ def _restore(clerk: Clerk, effect: Effect, keys: set[tuple[str, str]]) -> None:
     if mark:
         clerk.commit(mark)
     else:
-        for name in (FILE_NAME, REPORT_NAME, f"{clerk.task.name}.ipynb"):
+        for name in (FILE_NAME, REPORT_NAME, TIMESTAMP, f"{clerk.task.name}.ipynb"):
             (folder / name).unlink(missing_ok=True)
+        # nbgrader takes the folder itself to mean that the hand-in is graded.
+        with suppress(OSError):
+            folder.rmdir()
 
 
 def described(change: Change, touched: list[Effect]) -> str:
@@ -154,7 +158,8 @@ def described(change: Change, touched: list[Effect]) -> str:
             for name, cell in sorted(_touched(before, after) - {("grading", "")})
         ]
         if before.late_penalty != after.late_penalty:
-            items.append(told("history_late", old=before.late_penalty or 0, new=after.late_penalty or 0))
+            old_points, new_points = (number(each.late_penalty or 0) for each in (before, after))
+            items.append(told("history_late", old=old_points, new=new_points))
         summary = "; ".join(items) or told("history_same_points" if effect.after else "history_cut_short")
         lines.append("    " + told("staff_text", text=f"{effect.student}: {summary}"))
     return "\n".join(lines)

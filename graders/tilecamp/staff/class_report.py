@@ -15,7 +15,8 @@ from tilecamp.classroom.marks import Mark, read_mark
 from tilecamp.classroom.seed import alias, course_seed
 from tilecamp.classroom.tasks import Task
 from tilecamp.exercises import of_task
-from tilecamp.report import ExerciseResult, Finding
+from tilecamp.files import make_folders
+from tilecamp.report import ExerciseResult, Finding, Verdict
 from tilecamp.show.html import (
     Languages,
     badge,
@@ -25,6 +26,7 @@ from tilecamp.show.html import (
     folded,
     grid,
     label,
+    paragraphs,
     sentence,
     verbatim,
 )
@@ -36,15 +38,26 @@ BINS = 10
 MOST_FINDINGS = 8
 MOST_LEADERS = 20
 MOST_PAIRS = 30
-VERDICTS = ("pass", "fail", "not_implemented", "not_graded")
+VERDICTS: tuple[Verdict, ...] = ("pass", "fail", "not_implemented", "not_graded")
 STYLE = """
 .spread { display: flex; gap: 4px; align-items: flex-end; margin: 1em 0; }
 .spread > div { flex: 1; text-align: center; font-size: 12px; white-space: nowrap; }
 .spread .bar { background: #3572b0; border-radius: 3px 3px 0 0; border-bottom: 1px solid #59636e; }
 .tilecamp .people td, .tilecamp .people th { text-align: left; white-space: normal; vertical-align: top; }
+.tilecamp .people td:first-child { white-space: nowrap; }
+.tilecamp .people table { width: 100%; }
+.counts { display: flex; flex-wrap: wrap; gap: .8em; margin: 1em 0; }
+.counts > div { flex: 1; background: var(--shade); border-radius: 6px; padding: .6em .9em; min-width: 9em; }
+.counts b { display: block; font-size: 1.8em; line-height: 1.2; }
+.tilecamp h3 code { font-size: 1em; }
 .pair { display: grid; grid-template-columns: 1fr 1fr; gap: .8em; }
 h3 { font-size: 1em; margin: 1.3em 0 .2em; }
 """
+
+
+def _span(start: int, width: int, most: float) -> str:
+    end = min(start + width - 1, most)
+    return f"{start}–{end:g}" if end > start else str(start)
 
 
 @dataclass
@@ -80,7 +93,7 @@ class _Page:
         tallest = max(counts.values())
         bars = "".join(
             f'<div>{counts[at] or ""}<div class="bar" style="height:{120 * counts[at] // tallest}px">'
-            f"</div>{at * width}{'+' * (width > 1 and at * width < graded[0].max_points)}</div>"
+            f"</div>{_span(at * width, width, graded[0].max_points)}</div>"
             for at in range(last + 1)
         )
         figures = {"mean": f"{statistics.mean(points):.1f}", "median": f"{statistics.median(points):g}"}
@@ -106,6 +119,10 @@ class _Page:
                 typical = Counter(each.source for each in cases.values()).most_common(1)[0][0]
                 example = next(each for each in cases.values() if each.source == typical)
                 parts.append(finding_html(replace(example, again="", detail=""), self.languages))
+            else:
+                # A finding's other words may quote the student's code.
+                first = next(iter(cases.values()))
+                parts.append(paragraphs((each, first.wording(each).lesson) for each in self.languages))
         return "".join(parts)
 
     def stuck(self) -> str:
@@ -180,10 +197,13 @@ def write_class_report(office: Office, name: str, path: Path, public: bool) -> N
         names = {each.id: full_name(each) for each in book.students}
         page = _Page(task, marks, totals(office, book, [name]), names, course.languages)
     states = Counter(each.state for each in page.totals)
-    counts = {state: states[state] for state in ("graded", "unmarked", "not_graded", "missing")}
+    counts = (
+        f"<div><b>{states[state]}</b>{page.say(state)}</div>"
+        for state in ("graded", "unmarked", "not_graded", "missing")
+    )
     parts = [
         f"<h1>{escape(name)}: {page.say('title')}</h1>",
-        sentence("report_counts", course.languages, "", **counts),
+        f'<div class="counts">{"".join(counts)}</div>',
         "" if public else sentence("report_private", course.languages, "quiet"),
         page.section("spread", page.spread()),
         page.section("commonest", page.commonest(with_code=not public)),
@@ -191,5 +211,5 @@ def write_class_report(office: Office, name: str, path: Path, public: bool) -> N
         page.section("leaders", page.leaders(course_seed(course.private))),
         "" if public else page.section("similar", page.similar(course.folder("release", name))),
     ]
-    path.parent.mkdir(exist_ok=True)
+    make_folders(path.parent)
     save(path, document(name, "".join(parts), course.languages, STYLE).encode())

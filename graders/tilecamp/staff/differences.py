@@ -37,7 +37,7 @@ def number(points: float | None) -> str:
 def differences(task: Task, old: Mark | None, new: Mark, manual: dict[str, float | None]) -> list[Difference]:
     found = []
     for part in task.counted:
-        before, after = old and part.points(old.report), part.points(new.report)
+        before, after = part.points(old.report) if old else None, part.points(new.report)
         if before != after:
             reasons = (*_causes(part, old, new), *_symptoms(part, old, new))
             found.append(Difference(new.student, part.cell, before, after, manual.get(part.cell), reasons))

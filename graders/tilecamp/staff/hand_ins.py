@@ -13,7 +13,7 @@ from tilecamp.classroom.submission import NOT_COLLECTED, TIMESTAMP, read_time
 from tilecamp.classroom.tasks import Task
 from tilecamp.clues import printable
 from tilecamp.exercises.spec import Exercise
-from tilecamp.files import share
+from tilecamp.files import make_folders, share
 from tilecamp.staff.archives import opened
 from tilecamp.staff.office import Office
 from tilecamp.staff.owners import sort_out
@@ -112,6 +112,7 @@ def _holds(folder: Path, files: Mapping[str, bytes]) -> bool:
 def _place(course: Course, folder: Path, files: Mapping[str, bytes], name: str) -> None:
     """An earlier hand-in moves to the course's private folder."""
     draft = beside(folder, "new")
+    make_folders(folder.parent)
     try:
         for inner, data in files.items():
             (draft / inner).parent.mkdir(parents=True, exist_ok=True)
@@ -121,7 +122,7 @@ def _place(course: Course, folder: Path, files: Mapping[str, bytes], name: str) 
         if folder.exists():
             stamp = f"{datetime.now(UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(2)}"
             kept = course.private / "replaced" / name / stamp
-            kept.parent.mkdir(parents=True, exist_ok=True)
+            make_folders(kept.parent)
             shutil.move(folder, kept)
         draft.rename(folder)
     finally:

@@ -14,7 +14,7 @@ from tilecamp.classroom.stubs import MISTAKES_FILE
 from tilecamp.exercises import EXERCISES, LOGS, logs_of_task, of_task
 from tilecamp.exercises.local import NAME, SUFFIX, register, usable_name
 from tilecamp.exercises.spec import Exercise
-from tilecamp.files import write_whole
+from tilecamp.files import make_folders, write_whole
 from tilecamp.program import KernelLanguage
 from tilecamp.staff.office import Office
 
@@ -53,7 +53,7 @@ def new_exercise(office: Office, name: str, task: str, language: KernelLanguage)
         known = mistakes.read_text(encoding="utf-8-sig") if mistakes.exists() else "format = 1\n"
         files[MISTAKES_FILE] = known + _filled("mistakes.toml", id=name)
         files[f"{task}.ipynb"] = nbformat.writes(_notebook(folder / f"{task}.ipynb", exercise)) + "\n"
-        folder.mkdir(parents=True, exist_ok=True)
+        make_folders(folder)
         for file, text in files.items():
             write_whole(folder / file, text.encode())
     except BaseException:

@@ -16,7 +16,7 @@ from tilecamp.classroom.submission import read_submission
 from tilecamp.classroom.tasks import Result
 from tilecamp.exercises import of_task
 from tilecamp.messages import preferred_language
-from tilecamp.staff.differences import Difference, differences
+from tilecamp.staff.differences import Difference, differences, number
 from tilecamp.staff.office import Office
 
 FILTERS = ("failed", "ungraded", "changed")
@@ -29,13 +29,18 @@ class Regrade:
     differences: list[Difference] = field(default_factory=list)
     problems: dict[str, str] = field(default_factory=dict)
     """For each student, why something is still not graded. Their earlier marks stand."""
+    penalties: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Each late penalty that changed, before and after. A dry run takes no account of new points."""
     change: int | None = None
     """Its number in the history, if anything was written."""
 
     def __str__(self) -> str:
         lines = [str(each) for each in sorted(self.differences, key=lambda each: each.student)]
+        for name, (old, new) in sorted(self.penalties.items()):
+            late = told("history_late", old=number(old), new=number(new))
+            lines.append(told("staff_text", text=f"{name}: {late}"))
         lines += [told("class_not_graded", student=name, reason=why) for name, why in self.problems.items()]
-        students = len({each.student for each in self.differences})
+        students = len({each.student for each in self.differences} | {*self.penalties})
         lines.append(told("regrade_summary", count=len(self.judged), changed=students))
         if self.change:
             lines.append(told("history_logged", number=self.change))
@@ -69,6 +74,14 @@ class _Run:
             return {}
         return {cell: score.manual for cell, score in now.scores.items()}
 
+    def penalty(self, student: str) -> tuple[float, float]:
+        """The late penalty as the gradebook has it, and as it should be."""
+        try:
+            now = gradebook.standing(self.clerk.book, self.clerk.task.name, student)
+        except MissingEntry:
+            return 0, 0
+        return now.late_penalty, self.clerk.penalty_due(student)
+
     def chosen(self, students: Collection[str], only: Collection[str]) -> Iterator[Entry]:
         for student in students:
             try:
@@ -89,22 +102,27 @@ class _Run:
             for part in self.clerk.task.counted
             if part.subject.id in (self.exercises or [part.subject.id])
         ]
-        manual = self.manual(student)
+        manual, (penalty, due) = self.manual(student), self.penalty(student)
         meets = {
             "failed": any(_failed(part.result(mark.report)) for part in parts),
             "ungraded": any(part.cell in mark.waiting and manual.get(part.cell) is None for part in parts),
             "changed": self.panel.judge(self.clerk.task).has_work(submission, mark, [])
-            or submission.paper != mark.paper,
+            or submission.paper != mark.paper
+            or penalty != due,
         }
         return {name for name, holds in meets.items() if holds}
 
     def settle(self, entry: Entry, mark: Mark) -> None:
+        old, new = self.penalty(entry.student)
         if self.journal:
             with self.office.lock(self.clerk.task.name):
                 if (fresh := self.entry(entry.student)) != entry:
                     # Someone else got there first, and their result must not be written over unseen.
                     entry, mark = fresh, self.panel.judge(self.clerk.task, self.exercises).mark(*fresh)
-                self._enter(self.journal, entry, mark)
+                self._enter(self.journal, entry, mark, logged=old != new)
+                new, _ = self.penalty(entry.student)
+        if old != new:
+            self.result.penalties[entry.student] = old, new
         manual = self.manual(entry.student)
         self.result.judged.append(entry.student)
         self.result.differences += differences(self.clerk.task, entry.earlier, mark, manual)
@@ -112,12 +130,12 @@ class _Run:
             if manual.get(cell) is None:
                 self.result.problems[entry.student] = f"{cell}: {why.wording(preferred_language()).message}"
 
-    def _enter(self, journal: Journal, entry: Entry, mark: Mark) -> None:
+    def _enter(self, journal: Journal, entry: Entry, mark: Mark, logged: bool) -> None:
         clerk, command, (student, submission, earlier) = self.clerk, self.office.command, entry
         mark = replace(mark, paper=submission.paper)
         mark = replace(mark, review=other_work(clerk.task, earlier, mark))
         gradebook.admit(clerk.book, clerk.task.name, student, command.creates_students)
-        if grading_digest(mark) == grading_digest(earlier):
+        if grading_digest(mark) == grading_digest(earlier) and not logged:
             clerk.commit(mark)
         else:
             with journal.changing(student):

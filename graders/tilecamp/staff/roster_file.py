@@ -27,7 +27,7 @@ OTHER_COLUMNS = {
 }
 NOT_STUDENTS = {plain(text) for text in ("Points Possible", "Student, Test", "Test Student", "测试学生")}
 TOTALS = re.compile(
-    r"(grand |sub)?(totals?|sum)\b.*|(合计|总计|共计|小计|总人数|共 ?\d+ ?人).*", re.IGNORECASE
+    r"(grand |sub)?totals?\b.*|sum:?[\d. ]*|(合计|总计|共计|小计|总人数|共 ?\d+ ?人).*", re.IGNORECASE
 )
 NOT_IN_IDS = re.compile(r"[/\\:*?|\[\]+,;\s]|\.\.|^[-~=]")
 """Each means something in a path, a pattern, the exchange's file names or a command line."""
@@ -144,7 +144,7 @@ class _Sheet:
             if not filled or [*map(heading_key, cells)][: len(keys)] == keys:
                 continue
             remark = len(filled) == 1 and filled[0].startswith(NOT_DATA)
-            if remark or plain(filled[0]) in NOT_STUDENTS or TOTALS.fullmatch(filled[0]):
+            if remark or plain(filled[0]) in NOT_STUDENTS or TOTALS.fullmatch(" ".join(filled)):
                 self.notes.append(told("roster_skipped", place=place, text=filled[0][:60]))
             elif any(cells[len(keys) :]):
                 self.problems.append(told("roster_extra_cells", place=place))

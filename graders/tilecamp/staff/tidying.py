@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from tilecamp.capture.hand_in import decode_text
 from tilecamp.classroom.course import CourseError, told
+from tilecamp.classroom.stubs import MISTAKES_FILE
 from tilecamp.classroom.submission import NOT_COLLECTED, SECRET, TIMESTAMP
 from tilecamp.staff.archives import HAND_IN_BYTES, HAND_IN_FILES, Entry, unpacked
 
@@ -53,38 +54,50 @@ def tidy(entries: list[Entry], task: str, wanted: Mapping[str, bytes | None]) ->
     usable = [each for each in everything if not each.refusal and each.parts]
     places: dict[Place, dict[str, list[Entry]]] = defaultdict(lambda: defaultdict(list))
     for entry in usable:
-        if name := _meant(entry.parts[-1], wanted):
+        if (name := _meant(entry.parts[-1], wanted)) and not _for_another_task(entry.parts[-1:], task):
             places[entry.parts[:-1]][name].append(entry)
-    # One that is named after another task counts only if it is all there is: a clone has every task.
-    fitting = [place for place in places if not _for_another_task(place, task)]
+    # A clone has every task, and one of the whole repository has the masters too.
+    masters = {each.parts[:-1] for each in usable if each.parts[-1] == MISTAKES_FILE}
+    fitting = [place for place in places if place not in masters and not _for_another_task(place, task)]
     if not fitting:
         refusals = [f"{each.name}: {told(each.refusal)}" for each in everything if each.refusal][:3]
         raise CourseError("import_nothing_found", files=", ".join(wanted), more=" ".join(refusals))
 
+    def has_work(place: Place, name: str) -> bool:
+        return any(_is_written(each, wanted[name]) for each in places[place].get(name, ()))
+
     def rank(place: Place) -> tuple[int, ...]:
-        written = [
-            name
-            for name, copies in places[place].items()
-            if name.endswith(".py") and any(_is_written(each, wanted[name]) for each in copies)
-        ]
+        written = [name for name in places[place] if name.endswith(".py") and has_work(place, name)]
         return bool(written), task in place, len(written), len(places[place]), -len(place)
 
     ranks = {place: rank(place) for place in fitting}
     root, *others = sorted(fitting, key=ranks.__getitem__, reverse=True)
-    if others and ranks[others[0]] == ranks[root]:
-        raise CourseError("import_two_folders", one="/".join(root), other="/".join(others[0]))
+    for other in others:
+        # More files do not make `old/` the hand-in, beside `new/` or below the student's own folder.
+        contested = any(has_work(root, name) and has_work(other, name) for name in wanted if ".py" in name)
+        level = ranks[other][:2] == ranks[root][:2] and other[: len(root)] != root
+        if (contested and level) or (ranks[other] == ranks[root] and not ranks[root][0]):
+            raise CourseError("import_two_folders", one="/".join(root) or ".", other="/".join(other) or ".")
     if rivals := ["/".join(place) or "." for place in others if ranks[place][0]]:
         result.notes.append(
             told("import_chose_folder", folder="/".join(root) or ".", others=", ".join(rivals))
         )
 
     names = {each: "/".join(each.parts[len(root) :]) for each in usable if each.parts[: len(root)] == root}
-    for name, copies in places[root].items():
+    for name in wanted:
+        # Work may be split, as between a zip and a file beside it, or a folder of code and one of logs.
+        homes = [place for place in (root, *others) if has_work(place, name)]
+        if len(homes) > 1 and homes[0] != root:
+            raise CourseError("import_two_folders", one="/".join(homes[0]), other="/".join(homes[1]))
+        copies = [each for place in dict.fromkeys((root, *homes[:1])) for each in places[place].get(name, ())]
+        if not copies:
+            continue
         chosen = max(copies, key=lambda each: _preference(each, name, wanted[name]))
-        names |= {each: f"{name}.orig" for each in copies if each.parts[-1] == name} | {chosen: name}
-        if len(copies) > 1 or chosen.parts[-1] != name:
-            sent = ", ".join(sorted(each.parts[-1] for each in copies))
-            result.notes.append(told("import_renamed", name=name, chosen=chosen.parts[-1], sent=sent))
+        shown = {each: names.get(each, each.name) for each in copies}
+        names |= {each: f"{name}.orig" for each in copies if names.get(each) == name} | {chosen: name}
+        if len(copies) > 1 or shown[chosen] != name or chosen.parts[:-1] != root:
+            sent = ", ".join(sorted(shown.values()))
+            result.notes.append(told("import_renamed", name=name, chosen=shown[chosen], sent=sent))
     _read(result, names, wanted)
     for entry in everything:
         if entry.refusal:
