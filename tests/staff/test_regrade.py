@@ -44,6 +44,13 @@ def tilecamp(course, capsys):
     return run
 
 
+def test_autograde_redoes_the_late_penalty_on_a_mark_from_formgrader(staff, graded):
+    graded.mark_by_hand("right", "reflection", 3)
+    graded.nbgrader("autograde", "task2")
+    assert staff.totals()[1].points == 0
+    assert "late penalty 16 → 19" in staff.history()[-1]
+
+
 def test_a_regrade_logs_the_late_penalty_on_a_mark_from_formgrader(staff, graded):
     graded.mark_by_hand("right", "reflection", 3)
     done = staff.regrade("task2", only="changed", why="all marked")

@@ -133,11 +133,18 @@ class Batch:
         """Bring a hand-in's marks up to date, and say where it stands. `before` is for one not judged."""
         task, command, (student, submission, earlier) = self.task, self.command, entry
         mark = replace(mark, paper=submission.paper)
-        if before and mark == earlier and mark.entered and gradebook.agrees(before, task, mark):
+        behind = before and self.clerk.penalty_due(student) != before.late_penalty
+        if (
+            before
+            and not behind
+            and mark == earlier
+            and mark.entered
+            and gradebook.agrees(before, task, mark)
+        ):
             self.clerk.render(mark)
             now = before
         else:
-            replaces = earlier and grading_digest(earlier) != grading_digest(mark)
+            replaces = earlier and (behind or grading_digest(earlier) != grading_digest(mark))
             with self.journal.changing(student) if replaces else nullcontext():
                 self.clerk.commit(replace(mark, review=other_work(task, earlier, mark)))
             command.after(task.name, student)

@@ -17,7 +17,7 @@ from tilecamp.capture.hand_in import MOST_ENTRIES
 from tilecamp.classroom.course import Course, CourseError, told, usable_id
 from tilecamp.classroom.submission import NOT_COLLECTED, TIMESTAMP, handed_in_at
 from tilecamp.clues import printable
-from tilecamp.files import share
+from tilecamp.files import make_folders, share
 
 DEPTH = 2 * limits.HAND_IN_DEPTH
 
@@ -82,6 +82,7 @@ def _take(exchange: Any, entry: Inbound, destination: Path) -> None:
         owner = os.fstat(source).st_uid
         if exchange.check_owner and (account := _account(owner)) != entry.student:
             exchange.log.warning(told("class_other_owner", name=entry.path.name, owner=account))
+        make_folders(destination.parent)
         copier = Copier(settings, owner, 1000 * settings.max_dir_size)
         copier.copy(source, draft, Path())
     (draft / TIMESTAMP).write_text(f"{entry.time.isoformat(' ', 'microseconds')} UTC")

@@ -23,7 +23,7 @@ def graded_notebook(task: Task, mark: Mark, languages: Languages) -> bytes:
     """The graded cells with their results, and the questions with their answers."""
     about = sections.notes(task, mark, languages) + sections.provenance(mark, languages)
     style = f"<style>{STYLE}{FORMGRADER_STYLE}</style>"
-    blank = {"cell_type": "code", "execution_count": None, "id": "about", "metadata": {}}
+    blank: dict[str, Any] = {"cell_type": "code", "execution_count": None, "id": "about", "metadata": {}}
     opening = from_dict({**blank, "source": f"# {task.name}", "outputs": [_shown(about, style)]})
     notebook = copy.copy(task.notebook)
     released, notebook.cells = notebook.cells, [opening]

@@ -146,7 +146,7 @@ def _strings(nodes: list[dict[str, Any]]) -> tuple[set[int], set[int]]:
     names: set[int] = set()
     others: set[int] = set()
     for node in nodes:
-        kind, fields = node["type"], node.get("data")
+        kind, fields = node["type"], node.get("data", ())
         if kind in NAMED_NODES:
             names.add(fields["name"])
         elif kind == "ffi.Map":

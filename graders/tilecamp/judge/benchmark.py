@@ -82,12 +82,14 @@ def _without_result(trial: Trial) -> Row:
 
 def _estimated(pool: Pool, examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, Trial | None]]:
     """An estimate runs only a few blocks, so rows that are too large to check get one too."""
-    captured, failed = list(examiner.capture(benchmark.rows)), False
+    captured, failed, spent = list(examiner.capture(benchmark.rows)), False, 0.0
     with Profiler(pool, examiner.exercise.language, examiner.conditions.settings.arch) as profiler:
         for (row, trial), each in zip(_simulated(examiner, benchmark), captured, strict=True):
             # A kernel that is wrong has no speed worth knowing.
             failed = failed or row.result == "fail"
-            estimate = None if failed or each.program is None else profiler.estimate(each.program)
+            started, wanted = time.monotonic(), not failed and spent < SIMULATOR_SECONDS
+            estimate = profiler.estimate(each.program) if wanted and each.program else None
+            spent += time.monotonic() - started
             yield replace(row, estimated_microseconds=estimate and round(estimate, 1)), trial
 
 
