@@ -20,7 +20,8 @@ def arrangement(lhs, rhs, output):
     # Step 2. Cut lhs into tiles, and tile again to gather each row of tiles: -1 takes a whole axis.
     #         把 lhs 切成分块，再 tile 一次，把每一行分块归为一组：-1 表示取整个维度。
     # Step 3. Which blocks need the same row? Repeat it with expand, until the outer shape is output's.
-    #         哪些线程块需要同一行分块？用 expand 重复它，使最外层形状与 output 的一致。
+    #         Write -1 for the axis that stays as it is.
+    #         哪些线程块需要同一行分块？用 expand 重复它，使最外层形状与 output 的一致。不变的维度写 -1。
     # Step 4. A tensor's dtype is its next level down. Squeeze the axis of length 1 out of that level.
     #         张量的 dtype 就是它的下一层。用 squeeze 去掉这一层中长度为 1 的维度。
     # Step 5. Do the same for the columns of rhs, and return all three in the order of the parameters.

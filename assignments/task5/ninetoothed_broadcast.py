@@ -18,7 +18,8 @@ def arrangement(matrix, scale, shift, output):
     # Step 2. With unsqueeze, make scale a column and shift a row, and cut those into tiles.
     #         用 unsqueeze 把 scale 变成一列、把 shift 变成一行，再分别切成分块。
     # Step 3. Which blocks need the same piece? Repeat it with expand, until all outer shapes agree.
-    #         哪些线程块需要同一段数据？用 expand 重复它，直到所有张量的最外层形状一致。
+    #         Write -1 for the axis that stays as it is.
+    #         哪些线程块需要同一段数据？用 expand 重复它，直到所有张量的最外层形状一致。不变的维度写 -1。
     # YOUR CODE HERE  在这里写你的代码
     raise NotImplementedError
 

@@ -2,12 +2,16 @@
 
 import json
 import shutil
+from dataclasses import replace
 
+import msgspec
 import pytest
 
 import tilecamp
 from support import ROOT, edited, reference
 from tilecamp.cli import main
+from tilecamp.doctorlog import EXAMINED, Checked, DoctorLog
+from tilecamp.exercises import EXERCISES
 from tilecamp.lab.page import start_page
 from tilecamp.messages import preferred_language
 from tilecamp.student.progress import FILE_NAME
@@ -73,7 +77,10 @@ def test_the_page_finds_nested_tasks_and_keeps_names_as_text(tmp_path):
 
 
 @pytest.mark.slow
-def test_ready_lists_what_is_missing_until_nothing_is(task, status, capsys):
+def test_ready_lists_what_is_missing_until_nothing_is(task, status, capsys, monkeypatch):
+    copy = EXERCISES["tl_copy"]
+    short = replace(copy.benchmark, rows=copy.benchmark.rows[:1])
+    monkeypatch.setitem(EXERCISES, "tl_copy", replace(copy, benchmark=short))
     assert main(["ready"]) == 1
     assert "task1 is not ready: 5 things are left." in capsys.readouterr().out
     for name, file in (("tl_copy", "copy_vector.py"), ("nt_copy", "ninetoothed_copy.py")):
@@ -81,9 +88,11 @@ def test_ready_lists_what_is_missing_until_nothing_is(task, status, capsys):
     notebook = task / "task1.ipynb"
     notebook.write_text(edited(notebook.read_text("utf-8"), "YOUR ANSWER HERE", "Bytes."), "utf-8")
     tilecamp.make_log("tl_copy")
-    assert tilecamp.ready().missing == ["doctor_log"]
+    assert tilecamp.check_log("doctor").findings[0].kind == "log_missing"
     assert not status()["tasks"][0]["ready"]
-    tilecamp.make_log("doctor")
+    checks = tuple(Checked(subject, "ok", "") for subject in EXAMINED)
+    log = DoctorLog(run="1", created="", device="simulator", checks=checks)
+    (task / "doctor.log.json").write_bytes(msgspec.json.encode(log))
     assert main(["ready"]) == 0
     assert status()["tasks"][0]["ready"]
 
@@ -91,6 +100,12 @@ def test_ready_lists_what_is_missing_until_nothing_is(task, status, capsys):
     assert not status()["tasks"][0]["ready"]
     assert tilecamp.ready().missing == ["tl_copy_log"]
     assert "was made with a different kernel" in capsys.readouterr().out
+
+
+def test_ready_does_not_overlook_an_instructors_own_exercise(task, capsys):
+    (task / "extra.spec.py").touch()
+    assert main(["ready"]) == 2
+    assert "--specs" in capsys.readouterr().err
 
 
 def test_one_lasting_setting_comes_between_the_variable_and_the_locale(tmp_path, monkeypatch):

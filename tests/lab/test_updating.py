@@ -141,3 +141,14 @@ def test_an_instructors_folder_is_not_made_a_students(tmp_path, place, capsys):
     (tmp_path / "tilecamp.toml").touch()
     assert main(["init", str(tmp_path / place)]) == 2
     assert "instructor's course" in capsys.readouterr().err
+
+
+def test_validate_reads_our_time_limit_beside_a_students_own_settings(run, folder, monkeypatch):
+    from nbgrader.preprocessors import Execute
+    from nbgrader.server_extensions.validate_assignment.handlers import ValidateAssignmentHandler
+
+    run()
+    (folder / "nbgrader_config.py").write_text("c.CourseDirectory.course_id = 'mine'")
+    monkeypatch.chdir(folder)
+    config = ValidateAssignmentHandler.load_config(None)
+    assert (Execute(config=config).timeout, config.CourseDirectory.course_id) == (900, "mine")

@@ -12,7 +12,8 @@ from tilecamp.classroom.scaffold import REFLECTION
 from tilecamp.classroom.submission import written_answers
 from tilecamp.classroom.tasks import Part, parts_of
 from tilecamp.clues import Clue, clue
-from tilecamp.exercises import of_task
+from tilecamp.exercises import EXERCISES, of_task
+from tilecamp.exercises.local import SUFFIX
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.report import Finding, Report, Verdict, finding
 from tilecamp.show.html import badge, escape, paragraphs, sentence
@@ -76,6 +77,9 @@ def _task_in(folder: Path) -> str:
 
 
 def _readiness(folder: Path, device: str | None) -> Readiness:
+    for spec in folder.glob(f"*{SUFFIX}"):
+        if spec.name.removesuffix(SUFFIX) not in EXERCISES:
+            raise UsageError("spec_not_loaded", path=spec, folder=folder)
     task, conditions = _task_in(folder), student_conditions(folder, device)
     parts = [part for part in parts_of(task, conditions.settings) if part.kind != "speed"]
     hand_in = read_hand_in(folder)
