@@ -329,7 +329,7 @@ def test_nbgraders_late_penalties_and_choice_of_students_apply(graded):
 
 
 def test_wrong_usage_says_what_to_do(course):
-    assert "There are: task2" in course.nbgrader("autograde", "essay", status=1).stdout
+    assert "There are: task1, task2" in course.nbgrader("autograde", "essay", status=1).stdout
     assert "no hand-in" in course.nbgrader("autograde", "task2", status=1).stdout
     assert "autograde task2` first" in course.nbgrader("generate_feedback", "task2", status=1).stdout
     course.hand_in("empty", {})

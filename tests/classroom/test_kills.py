@@ -83,7 +83,8 @@ def test_a_kill_while_the_gradebook_is_first_filled_is_mended(course, tmp_path):
 def test_feedback_is_kept_while_grading_is_unfinished_or_its_own_run_is_killed(graded, graded_class):
     graded.add_config(KILLER)
     graded.hand_in("right", {}, reflection="Second thoughts.")
-    graded.nbgrader("autograde", "task2", status=-signal.SIGKILL, env={"KILL_AT": "2"})
+    # Two writes to the history come first, and then the Mark.
+    graded.nbgrader("autograde", "task2", status=-signal.SIGKILL, env={"KILL_AT": "4"})
     assert "did not finish" in graded.nbgrader("generate_feedback", "task2", status=1).stdout
     graded.nbgrader("autograde", "task2")
     graded.nbgrader("generate_feedback", "task2", "--force", status=-signal.SIGKILL, env={"KILL_AT": "1"})
