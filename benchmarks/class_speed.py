@@ -57,6 +57,8 @@ class Run:
 def start(root: Path, *arguments: str, more: Mapping[str, str] | None = None) -> subprocess.Popen[bytes]:
     """An nbgrader command, with Jupyter's folders and the libraries' caches beside the course."""
     folders = {f"JUPYTER_{name}_DIR": str(root.parent / name) for name in ("CONFIG", "DATA", "RUNTIME")}
+    # Stock nbgrader runs the `alembic` and the `python` that are on the path.
+    folders["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     with (root / "log.txt").open("w") as log:
         return subprocess.Popen(
             [sys.executable, "-m", "nbgrader", *arguments],

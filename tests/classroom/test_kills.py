@@ -47,7 +47,8 @@ def assert_whole(course, earlier):
         )
 
 
-@pytest.mark.parametrize("stride", [8, pytest.param(1, marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("stride", [4, pytest.param(1, marks=pytest.mark.thorough)])
 def test_a_kill_at_any_write_loses_nothing_and_the_next_run_finishes(graded, tmp_path, stride):
     graded.add_config(KILLER)
     graded.hand_in("newcomer", {}, reflection="New.")

@@ -22,7 +22,16 @@ EVERYDAY = {
     "nt_square_bfloat16",
     "seed_0",
 }
-NAMES = [pytest.param(name, marks=() if name in EVERYDAY else pytest.mark.slow) for name in ENTRIES]
+
+
+def pace(name):
+    if name in EVERYDAY:
+        return ()
+    seed = re.fullmatch(r"seed_(\d+)", name)
+    return [pytest.mark.slow, *[pytest.mark.thorough] * bool(seed and int(seed[1]) % 3)]
+
+
+NAMES = [pytest.param(name, marks=pace(name)) for name in ENTRIES]
 
 
 @cache

@@ -30,7 +30,7 @@ def paced(claim):
 
 
 def first_failure(pool, claim):
-    """What the smallest cases show, once that is enough. Compiling and larger cases cost far more."""
+    """What the smallest cases show, once that is enough. Larger cases and compiling cost far more."""
     exercise, trials = as_answered(claim.exercise, claim.hand_in), []
     with (
         mock.patch.object(examiner, "_to_lower", return_value=[]),
@@ -41,7 +41,8 @@ def first_failure(pool, claim):
             trials += judge.replay([trial.case], [trial.program]) if trial.program else [trial]
             if not claim.objection(result := score(exercise, claim.hand_in, trials)):
                 return result
-    return None
+    result = check_exercise(pool, exercise, claim.hand_in, SIMULATOR, [trials[0].case])
+    return None if claim.objection(result) else result
 
 
 @pytest.mark.parametrize("claim", [*map(paced, CLAIMS)])

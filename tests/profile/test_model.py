@@ -93,6 +93,7 @@ def test_the_saved_counts_are_what_the_simulator_gives(script, pool):
 
 
 @pytest.mark.slow
+@pytest.mark.thorough
 def test_fitting_gives_the_constants(script, capsys):
     script("fit").main()
     assert capsys.readouterr().out in (ROOT / "graders/tilecamp/devices/profiling/model.py").read_text()

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import site
 import subprocess
@@ -13,11 +12,11 @@ import pytest
 
 from classroom_support import SampleCourse, right_answers
 from support import ROOT
+from tilecamp.classroom.stubs import without_answers
 
 pytestmark = pytest.mark.slow
 
 BUILD_TOOLS = ("pip", "hatchling", "packaging", "pathspec", "pluggy", "tomlkit", "trove_classifiers")
-ANSWER = re.compile(r"BEGIN SOLUTION\n(.*?)END SOLUTION", re.DOTALL)
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +43,7 @@ def wheel(tmp_path_factory, run, repository):
     return built
 
 
-@pytest.fixture(scope="module", params=["wheel", "git"])
+@pytest.fixture(scope="module", params=["wheel", pytest.param("git", marks=pytest.mark.thorough)])
 def installed(request, tmp_path_factory, run, new_environment, repository):
     source = request.getfixturevalue("wheel") if request.param == "wheel" else f"git+{repository.as_uri()}"
     made = new_environment(tmp_path_factory.mktemp("environment"), BUILD_TOOLS.__contains__)
@@ -67,9 +66,9 @@ def code_lines(text):
 
 def test_the_wheel_holds_the_stubs_and_no_answer(wheel):
     masters = [path.read_text(encoding="utf-8") for path in (ROOT / "solutions").glob("*/*.py")]
-    answers = [code_lines("\n".join(ANSWER.findall(text))) for text in masters if ANSWER.search(text)]
-    assert len(answers) >= 2
-    assert all(answers)
+    written = (code_lines(text) - code_lines(without_answers(text, "master")) for text in masters)
+    answers = [lines for lines in written if lines]
+    assert len(answers) >= 30
     with zipfile.ZipFile(wheel) as archive:
         members = {name: archive.read(name).decode(errors="replace") for name in archive.namelist()}
     assert any(name.endswith("assignments/task2/solution.py") for name in members)

@@ -15,7 +15,8 @@ from tilecamp.exercises import EXERCISES, of_task
 slow = pytest.mark.slow
 DEVICES = [pytest.param("cpu", marks=slow), pytest.param("cuda", marks=pytest.mark.gpu)]
 BENCHMARKS = [
-    *(pytest.param(name, "cpu", marks=slow) for name in ("nt_add", "tl_softmax")),
+    pytest.param("tl_softmax", "cpu", marks=slow),
+    pytest.param("nt_add", "cpu", marks=[slow, pytest.mark.thorough]),
     *(pytest.param(name, "cuda", marks=pytest.mark.gpu) for name in EXERCISES if EXERCISES[name].benchmark),
 ]
 TESTS = {"test_add.py": "5 passed", "test_ninetoothed_add.py": "1 passed"}
