@@ -140,6 +140,13 @@ def test_torch_steps_are_recorded_and_counted(pool):
     assert [type(step) for step in steps if isinstance(step, Fill | Copy)] == [Fill, Copy, Fill, Copy, Copy]
 
 
+def test_a_folder_of_helpers_comes_before_an_installed_package_of_its_name(pool):
+    helpers = {"nbgrader/add.py": wrapping(RIGHT)}
+    assert (
+        judge(pool, "tl_add", "from nbgrader.add import tl_add_1d", [CASE], helpers=helpers).verdict == "pass"
+    )
+
+
 def test_a_helper_file_is_imported_and_its_lines_are_kept(pool):
     helpers = {"kernels/add.py": wrapping(RIGHT).replace("A[at] + B[at]", "A[at] - B[at]")}
     result = judge(pool, "tl_add", "from kernels.add import tl_add_1d", [CASE], helpers=helpers)

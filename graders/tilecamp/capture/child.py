@@ -21,6 +21,7 @@ from tilecamp.capture.operator_package import PACKAGE, OperatorPackage, is_membe
 from tilecamp.capture.protocol import Invocation, Reply, Request
 from tilecamp.capture.recorder import Recorder
 from tilecamp.capture.torch_steps import TorchSteps
+from tilecamp.capture.unpacking import write_sources
 from tilecamp.clues import Clue, Site, Stop, clue
 from tilecamp.program import write_program
 from tilecamp.workers.channel import Channel, decode
@@ -37,9 +38,7 @@ def run(channel: Channel) -> None:
     request, (packed,) = channel.receive(Request)
     sources = decode(packed, dict[str, str])
     folder = Path.cwd() / "answer"
-    for name, text in sources.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+    write_sources(folder, sources)
     os.environ.update(request.environment)
     recorder = Recorder(folder)
     steps = TorchSteps(recorder, request.permits_copies)

@@ -17,6 +17,7 @@ from tilecamp.adapters.pytorch import (
 )
 from tilecamp.capture.errors import explain
 from tilecamp.capture.recorder import Recorder, Refused
+from tilecamp.capture.unpacking import write_sources
 from tilecamp.clues import Clue, clue
 from tilecamp.devices.profiling.counts import Counted, write_counts
 from tilecamp.devices.profiling.job import why_not
@@ -61,9 +62,7 @@ class Launcher(Recorder):
 def run(channel: Channel) -> None:
     request, (packed,) = channel.receive(Start)
     folder = Path.cwd() / "program"
-    for name, text in decode(packed, dict[str, str]).items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text, encoding="utf-8")
+    write_sources(folder, decode(packed, dict[str, str]))
     launcher = Launcher(folder, request)
     if "tilelang" in request.languages:
         from tilecamp.adapters.tilelang import hooks
