@@ -48,7 +48,7 @@ SENTENCES = (
         "nt_shape_not_constant",
     ),
     (r"Boolean value of Tensor with more than one value", "nt_branch_on_tile"),
-    (r"unsupported operand type\(s\) for \*\*", "nt_no_power"),
+    (r"unsupported operand type\(s\) for \*\*|no attribute .__r?pow__", "nt_no_power"),
     (r"NameError\('(?P<name>\w+) is not defined", "nt_not_defined_here"),
 )
 
