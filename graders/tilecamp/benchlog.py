@@ -2,11 +2,10 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
 from tilecamp.clues import Text
-from tilecamp.records import Record, read_stored
+from tilecamp.records import Record, json_document, read_stored
 from tilecamp.report import Device, Table
 
 FORMAT = 1
@@ -50,7 +49,7 @@ class BenchLog(Record, frozen=True, kw_only=True):
 
 
 def write_log(log: BenchLog) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(log), indent=1) + b"\n"
+    return json_document(log)
 
 
 def read_log(text: str) -> BenchLog:

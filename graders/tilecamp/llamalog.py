@@ -2,11 +2,10 @@
 
 from typing import Annotated, Literal
 
-import msgspec
 from msgspec import Meta
 
 from tilecamp.clues import Text
-from tilecamp.records import Record, read_stored
+from tilecamp.records import Record, json_document, read_stored
 from tilecamp.report import Device, Table
 
 FORMAT = 1
@@ -98,7 +97,7 @@ def calls_needed(layers: int, passes: int) -> dict[str, int]:
 
 
 def write_llama_log(log: LlamaLog) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(log), indent=1) + b"\n"
+    return json_document(log)
 
 
 def read_llama_log(text: str) -> LlamaLog:

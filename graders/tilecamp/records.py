@@ -26,3 +26,8 @@ def read_stored(data: bytes | str, kind: type[T], readable: int) -> T:
         return msgspec.json.decode(data, type=kind)
     except (msgspec.DecodeError, RecursionError) as error:
         raise ValueError(str(error)) from None
+
+
+def json_document(value: object) -> bytes:
+    """Indented JSON with a closing line end, as stored files and `--json` have it."""
+    return msgspec.json.format(msgspec.json.encode(value), indent=1) + b"\n"

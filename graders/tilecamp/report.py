@@ -2,11 +2,9 @@
 
 from typing import Literal
 
-import msgspec
-
 from tilecamp.clues import Clue
 from tilecamp.messages import Language, Severity, catalogue, fill
-from tilecamp.records import Record, read_stored
+from tilecamp.records import Record, json_document, read_stored
 
 FORMAT = 1
 
@@ -154,7 +152,7 @@ class Report(Record, frozen=True, kw_only=True):
 
 
 def write_report(report: Report) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(report), indent=1) + b"\n"
+    return json_document(report)
 
 
 def read_report(data: bytes) -> Report:

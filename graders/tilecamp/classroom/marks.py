@@ -10,7 +10,7 @@ import msgspec
 
 from tilecamp.classroom.course import CourseError
 from tilecamp.files import make_folders, write_whole
-from tilecamp.records import Record, Versioned
+from tilecamp.records import Record, Versioned, json_document
 from tilecamp.report import Device, Finding, Report
 
 FORMAT = 1
@@ -84,7 +84,7 @@ def read_mark(folder: Path) -> Mark | None:
 
 
 def write_mark(folder: Path, mark: Mark, mode: int) -> None:
-    write_files(folder, {FILE_NAME: msgspec.json.format(msgspec.json.encode(mark), indent=1) + b"\n"}, mode)
+    write_files(folder, {FILE_NAME: json_document(mark)}, mode)
 
 
 def write_files(folder: Path, files: dict[str, bytes], mode: int) -> None:

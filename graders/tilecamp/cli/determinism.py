@@ -5,9 +5,8 @@ import re
 import sys
 from typing import Any
 
-import msgspec
-
 from tilecamp.cli.parsing import add_command
+from tilecamp.records import json_document
 
 
 def add_commands(commands: Any) -> None:
@@ -76,7 +75,7 @@ def _determinism(options: argparse.Namespace) -> int:
     )
     if options.json:
         sys.stdout.flush()
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(report.findings), indent=1) + b"\n")
+        sys.stdout.buffer.write(json_document(report.findings))
     else:
         print(report)
     return report.exit_status

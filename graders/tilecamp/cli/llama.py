@@ -8,6 +8,7 @@ import msgspec
 
 from tilecamp.cli.parsing import add_command
 from tilecamp.exercises.llama import DEFAULT_MODEL, DEFAULT_PROMPT
+from tilecamp.records import json_document
 from tilecamp.settings import DEVICES
 
 
@@ -55,7 +56,7 @@ def _llama(options: argparse.Namespace) -> int:
         findings = [{"exercise": about, **msgspec.to_builtins(found)} for about, found in run.findings]
         document = {"format": 1, "passed": run.passed, "log": run.log, "findings": findings}
         sys.stdout.flush()
-        sys.stdout.buffer.write(msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n")
+        sys.stdout.buffer.write(json_document(document))
     else:
         print(run.text(options.details))
     return run.exit_status

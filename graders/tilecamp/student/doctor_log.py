@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
 
-import msgspec
-
 from tilecamp.clues import printable
 from tilecamp.devices.cuda.probe import Card, find_gpu
 from tilecamp.doctorlog import Checked, DoctorLog
 from tilecamp.exercises import LOGS
 from tilecamp.files import write_whole
 from tilecamp.messages import Language, preferred_language, say
+from tilecamp.records import json_document
 from tilecamp.student.doctor import Check, checks_document, checks_text, examine
 from tilecamp.tools.common import UsageError
 
@@ -54,5 +53,5 @@ def save_log(folder: Path, checks: Sequence[Check], language: Language) -> Path:
         ),
     )
     path = folder / LOGS["doctor"].file
-    write_whole(path, msgspec.json.format(msgspec.json.encode(log), indent=1) + b"\n")
+    write_whole(path, json_document(log))
     return path

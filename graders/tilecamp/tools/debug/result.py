@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import msgspec
-
 from tilecamp.clues import printable
 from tilecamp.messages import Language, preferred_language, say
-from tilecamp.records import Record
+from tilecamp.records import Record, json_document
 from tilecamp.report import Device, Finding
 from tilecamp.show.text import device_line
 from tilecamp.tools import dumps_view
@@ -77,7 +75,7 @@ class Debugged:
             "synchronised": {name: each.accuracy for name, each in self.synchronised.items()},
             **{name: getattr(self, name) for name in ("printed", "sync", "sanitized", "times", "counters")},
         }
-        return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+        return json_document(document)
 
     def text(self, details: bool = False) -> str:
         return as_text(self._parts(preferred_language(), False), preferred_language(), self.name, details)

@@ -10,6 +10,7 @@ from pathlib import Path
 import msgspec
 
 from tilecamp.devices.profiling.counts import Counted, Tally, write_counts
+from tilecamp.records import json_document
 from tilecamp.tools.csv_text import csv_bytes
 from tilecamp.tools.profile.analysis import LaunchProfile, Row, by_line
 from tilecamp.tools.profile.timeline import blocks_on, core_events, trace
@@ -80,7 +81,7 @@ def _summary(launch: LaunchProfile) -> bytes:
             for row in launch.hot_spots
         ],
     }
-    return msgspec.json.format(msgspec.json.encode(document), indent=1) + b"\n"
+    return json_document(document)
 
 
 def _log(launch: LaunchProfile, core: int) -> bytes:
