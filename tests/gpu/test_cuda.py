@@ -1,12 +1,14 @@
 """The CUDA path: the simulator's verdicts on real hardware, faults, and timing that cannot be gamed."""
 
+import subprocess
 from string import Template
 
 import pytest
 
 from answers import EAGER, RIGHT, STORE, kernel, wrapping
-from support import ROOT, explained, hand_in, judge, kinds, mistaken, reference, spec
+from support import ROOT, capture, explained, hand_in, judge, kinds, mistaken, reference, spec
 from tilecamp import limits
+from tilecamp.devices.cuda.replay import Kernels, Loaded
 from tilecamp.exercises import local
 from tilecamp.exercises.cases import cases_for, volume
 from tilecamp.exercises.spec import Case
@@ -181,6 +183,16 @@ def test_a_broken_compiler_is_not_a_zero(gpu, monkeypatch, tmp_path):
     with Pool(confined=True) as broken:
         result = judge(broken, "tl_add", kernel(), [SMALL], gpu)
     assert (result.verdict, result.points) == ("not_graded", None), explained(result)
+
+
+@pytest.mark.parametrize("exercise", ["tl_add", "nt_add"])
+def test_no_compiler_runs_during_a_turn_on_the_gpu(pool, exercise, monkeypatch):
+    """There it would hold up the class, and its time would count as the kernel's."""
+    program = capture(pool, exercise, reference(exercise), spec(exercise).listed[0]).program
+    kernels = Kernels()
+    kernels.prepare([program])
+    monkeypatch.delattr(subprocess, "Popen")
+    assert Loaded(program, kernels).run_checked(0)
 
 
 def test_an_instructors_own_peer_is_timed(pool, gpu, monkeypatch):

@@ -62,24 +62,31 @@ def build_direct(kernel: TileKernel, arch: str, site: Site | None) -> Callable[[
 
     The compiled function still checks its arguments, and takes PyTorch's current stream from them.
     """
-    function = _compile(kernel, arch, site).adapter.get_exportable_executable().jit().main
+    function = _linked(_compile(kernel, arch, site))
     return lambda arguments: function(*arguments)
+
+
+def _linked(compiled: Any) -> Any:
+    """The host's side of a kernel. TileLang would compile it in the first call, during a turn on the GPU."""
+    return compiled.adapter.get_exportable_executable().jit().main
 
 
 def _compile(kernel: TileKernel, arch: str, site: Site | None) -> Any:
     function = load(kernel, for_compiler=True)
     try:
-        return tilelang.compile(
+        compiled = tilelang.compile(
             function,
             target=cuda_target(arch),
             pass_configs=dict(kernel.pass_configs),
             compile_flags=list(kernel.compile_flags) or None,
         )
+        _linked(compiled)
     except (OSError, MemoryError):
         raise
     except Exception as error:
         _require_working_compiler(arch)
         raise Stop(explain_compile_error(error, function, arch, site)) from None
+    return compiled
 
 
 @cache
@@ -91,4 +98,4 @@ def _require_working_compiler(arch: str) -> None:
         with T.Kernel(1, threads=32):
             T.clear(A)
 
-    tilelang.compile(known_good, target=cuda_target(arch))
+    _linked(tilelang.compile(known_good, target=cuda_target(arch)))
