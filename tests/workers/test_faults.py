@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import struct
+import subprocess
 from collections import namedtuple
 
 import psutil
@@ -17,7 +18,9 @@ from tilecamp.judge.conditions import Conditions
 from tilecamp.settings import Settings
 from tilecamp.workers import pool as pools
 from tilecamp.workers.channel import Channel, Closed, Garbled
+from tilecamp.workers.policy import Policy
 from tilecamp.workers.pool import Pool
+from tilecamp.workers.watchdog import Watchdog
 
 CASES = [Case({"N": 9}, {"BLOCK_N": 128})]
 HASTY = Conditions(Settings(capture_seconds=1))
@@ -68,6 +71,18 @@ def test_a_hang_that_ignores_signals_is_stopped(pool):
     result = judge(pool, "tl_add", wrapping(code), CASES, HASTY)
     assert (result.verdict, kinds(result)) == ("fail", ["limit"])
     assert judge(pool, "tl_add", kernel(), CASES).verdict == "pass"
+
+
+def test_the_processes_that_a_compiler_starts_are_counted(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "PROCESSES", 2)
+    command = ["sh", "-c", "sleep 30 & sleep 30 & wait"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, start_new_session=True) as compiler:
+        policy = Policy("tools", str(tmp_path), (), True)
+        watchdog = Watchdog(compiler.pid, os.dup(compiler.stdout.fileno()), policy)
+        watchdog.start()
+        assert compiler.wait() == -signal.SIGKILL
+        watchdog.finish()
+    assert watchdog.breach.key == "process_limit"
 
 
 def test_cases_before_a_crash_keep_their_credit(pool):

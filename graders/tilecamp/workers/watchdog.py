@@ -15,6 +15,8 @@ from tilecamp.clues import Clue, clue
 from tilecamp.workers.policy import Policy
 
 PERIOD_SECONDS = 0.1
+TOOLS_PERIOD_SECONDS = 1
+"""For workers that run compilers, and no student's Python. Looking at all their processes is costly."""
 KEPT_BYTES = 4096
 
 
@@ -31,7 +33,8 @@ class Watchdog(threading.Thread):
         self._finished = threading.Event()
 
     def run(self) -> None:
-        due = time.monotonic() + PERIOD_SECONDS
+        period = PERIOD_SECONDS if self._policy.powers == "compute" else TOOLS_PERIOD_SECONDS
+        due = time.monotonic() + period
         reading = True
         while not self._finished.is_set() and self.breach is None:
             if reading:
@@ -40,7 +43,7 @@ class Watchdog(threading.Thread):
                 self._finished.wait(PERIOD_SECONDS)
             if self.breach is None and time.monotonic() >= due:
                 self.breach = self._inspect()
-                due = time.monotonic() + PERIOD_SECONDS
+                due = time.monotonic() + period
         if self.breach is not None:
             self.kill()
 
