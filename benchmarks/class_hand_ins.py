@@ -74,6 +74,8 @@ class Student:
     files: dict[str, str]
     right: dict[str, bool]
     """Whether each exercise's answer deserves full marks."""
+    kernels: dict[str, int]
+    """Which of the distinct kernels each answer is."""
 
 
 def student(number: int, kernels: int = TILELANG_KERNELS) -> Student:
@@ -90,11 +92,13 @@ def student(number: int, kernels: int = TILELANG_KERNELS) -> Student:
         threads=(128, 64, 32, 256, 128)[column],
         body=indent(body.format(**names), " " * 8),
     )
-    size, value = TILINGS[(number + number // 5) % len(TILINGS)]
+    tiling = (number + number // 5) % len(TILINGS)
+    size, value = TILINGS[tiling]
     tensors = {name: f"{name}_{number}" for name in "abc"}
     tiled = NINETOOTHED.format(**layout, **tensors, size=size, value=value.format(**tensors))
     return Student(
         f"s{number:04}",
         {"solution.py": solution, "ninetoothed_add.py": tiled},
         {"tl_add": column != 4, "nt_add": "+" in value},
+        {"tl_add": kernel, "nt_add": tiling},
     )

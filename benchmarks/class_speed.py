@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,6 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.limits import MIB
 
 TASK = "task2"
-GPU_KERNELS = 10
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ def stock(folder: Path, students: Sequence[Student]) -> Run:
 
 def on_cores(folder: Path, options: argparse.Namespace) -> None:
     def students(count: int) -> list[Student]:
-        return [student(number, options.kernels or TILELANG_KERNELS) for number in range(count)]
+        return [student(number, options.kernels) for number in range(count)]
 
     def show(name: str, run: Run) -> Run:
         print(f"{name}: {run}", flush=True)
@@ -185,12 +185,25 @@ def on_cores(folder: Path, options: argparse.Namespace) -> None:
         )
 
 
+def speeds(root: Path, students: Sequence[Student]) -> dict[tuple[str, int], list[float]]:
+    """The ratios to PyTorch, by exercise and kernel. A busy machine should not set equal kernels apart."""
+    ratios = defaultdict(list)
+    for each in students:
+        mark = read_mark(root / "autograded" / each.name / TASK)
+        for result in mark.report.exercises if mark else ():
+            if result.speed and result.speed.ratio:
+                ratios[result.id, each.kernels[result.id]].append(result.speed.ratio)
+    return ratios
+
+
 def on_gpu(folder: Path, options: argparse.Namespace) -> None:
-    kernels = options.kernels or GPU_KERNELS
-    students = [student(number, kernels) for number in range(options.size)]
+    students = [student(number, options.kernels) for number in range(options.size)]
     speed = "true" if options.speed else "false"
     run = tilecamp(folder / "gpu", students, options.seconds, device='"cuda"', speed=speed)
-    print(f"tilecamp on a GPU, {kernels} distinct TileLang kernels, speed = {speed}: {run}")
+    print(f"tilecamp on a GPU, {options.kernels} distinct TileLang kernels, speed = {speed}: {run}")
+    for (exercise, _), ratios in sorted(speeds(folder / "gpu", students).items()):
+        spread = max(ratios) / min(ratios) - 1
+        print(f"  {exercise}: {len(ratios)} timings of one kernel from {min(ratios)}, {spread:.1%} apart")
 
 
 def main() -> None:
@@ -206,12 +219,13 @@ def main() -> None:
         type=int,
         choices=range(1, TILELANG_KERNELS + 1),
         metavar="N",
-        help=f"distinct TileLang kernels: {TILELANG_KERNELS}, or {GPU_KERNELS} on a GPU",
+        default=TILELANG_KERNELS,
+        help="distinct TileLang kernels",
     )
     parser.add_argument("--gpu", action="store_true", help="only grade the class, on a GPU")
     parser.add_argument("--speed", action="store_true", help="on a GPU, also time every right answer")
     parser.add_argument(
-        "--seconds", type=float, default=55, help="on a GPU, stop then and count what is done"
+        "--seconds", type=float, default=float("inf"), help="on a GPU, stop then and count what is done"
     )
     options = parser.parse_args()
     # A background job ignores interrupts, and so would the nbgrader that it starts.
