@@ -13,6 +13,7 @@ from tilecamp.cli import (
     debug,
     determinism,
     doctor,
+    hub,
     lab,
     llama,
     profile,
@@ -35,7 +36,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "--specs", metavar="DIR", help="first run the .spec.py files of your course's own exercises in DIR"
     )
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (lab, answers, doctor, watch, debug, profile, determinism, llama, course, staff, authoring):
+    for_students = (lab, answers, doctor, watch, debug, profile, determinism, llama)
+    for module in (*for_students, course, staff, authoring, hub):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -10,6 +10,10 @@ from tilecamp.settings import FILE_NAME
 from tilecamp.student.status import task_folders
 
 DEFAULT_FOLDER = "my-course"
+START_PAGE_OPTIONS = (
+    "--ServerApp.jpserver_extensions=tilecamp.lab.server=True",
+    f"--LabApp.extra_labextensions_path={Path(__file__).parent / 'extensions'}",
+)
 
 
 def is_instructors(folder: Path) -> bool:
@@ -43,7 +47,6 @@ def jupyterlab_command(root: Path, options: Sequence[str]) -> list[str]:
         "--ServerApp.ip=127.0.0.1",
         f"--ServerApp.root_dir={root}",
         "--ServerApp.allow_root=True",
-        "--ServerApp.jpserver_extensions=tilecamp.lab.server=True",
-        f"--LabApp.extra_labextensions_path={Path(__file__).parent / 'extensions'}",
+        *START_PAGE_OPTIONS,
         *options,
     ]
