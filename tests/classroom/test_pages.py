@@ -86,4 +86,4 @@ def test_the_feedback_page_shows_text(course, browser, tmp_path):
     page.goto((course.folder("feedback", STUDENT) / "task2.html").as_uri())
     page.screenshot(path=tmp_path / "feedback.png", full_page=True)
     assert_only_text(page, [REFLECTION, STUDENT, f"this: {markup('comment')}", *map(markup, PLACES)])
-    assert page.locator("script, img, link").count() == 0
+    assert page.locator("script, img, link, a").count() == 0

@@ -93,7 +93,8 @@ def page(
     for cell, name, state, body in entries:
         points = _points(now.scores[cell], cell in missing or cell in unmarked)
         state = _plain_badge("page_by_hand", languages) if now.settled(cell) else state
-        rows.append((f'<a href="#{escape(cell)}">{name}</a>', points, state))
+        # No link to the section: JupyterLab would load the file anew, and JupyterHub refuses to frame it.
+        rows.append((name, points, state))
         bodies.append(f'<h2 id="{escape(cell)}"><span>{name}</span><span>{points}</span></h2>{body}')
     if now.late_penalty:
         rows.append((label("page_late", languages), f"−{now.late_penalty:g}", ""))
