@@ -17,7 +17,7 @@ import pytest
 from distributed import Client, LocalCluster, Worker, get_worker
 from nbgrader.coursedir import CourseDirectory
 
-from classroom_support import make_course
+from classroom_support import make_course, right_answers
 from scale_support import answer
 from support import SIMULATOR, hand_in
 from tilecamp.classroom import cluster, cluster_worker, slurm
@@ -79,8 +79,14 @@ def listening(process):
 
 
 @pytest.fixture
-def two_workers(tmp_path):
-    """A client of the scheduler, and the workers' processes by name. Each has a folder of its own."""
+def two_workers(tmp_path, request):
+    """A client of the scheduler, and the workers' processes by name. Each has a folder of its own.
+
+    In a GPU test, the second worker has the GPU.
+    """
+    on_gpu = request.node.get_closest_marker("gpu")
+    powers = {"one": ("--nthreads", "1")}
+    powers["two"] = ("--nthreads", "4", "--resources", "GPU=1") if on_gpu else powers["one"]
 
     def start(name, module, *arguments):
         (tmp_path / name).mkdir()
@@ -97,8 +103,8 @@ def two_workers(tmp_path):
         found = ("--scheduler-file", str(tmp_path / "scheduler.json"))
         start("scheduler", "dask_scheduler", "--port", "0", *found)
         workers = {
-            name: start(name, "dask_worker", *found, "--name", name, "--no-nanny", "--nthreads", "1")
-            for name in ("one", "two")
+            name: start(name, "dask_worker", *found, "--name", name, "--no-nanny", *own)
+            for name, own in powers.items()
         }
         with Client(scheduler_file=found[1], timeout=240, set_as_default=False) as client:
             client.wait_for_workers(2, timeout=240)
@@ -148,6 +154,19 @@ def test_marks_equal_a_local_runs_although_a_worker_is_killed(two_workers, pool,
 
     client.run(lambda: installation().update(numpy="1.0"))
     assert "numpy 1.0 ≠" in sample.nbgrader("autograde", "task2", "--force", status=1).stdout
+
+
+@pytest.mark.gpu
+def test_a_worker_with_a_gpu_replays_and_times(two_workers, tmp_path):
+    client, _ = two_workers
+    course = make_course(tmp_path, cluster=client.scheduler.address, device="auto", speed=True)
+    course.hand_in("right", right_answers())
+    course.hand_in("wrong", {"solution.py": answer("tl_add", "wrong", right=False)})
+    course.nbgrader("autograde", "task2")
+    right, wrong = course.marks("right"), course.marks("wrong")
+    assert (right["tl_add"], wrong["tl_add"], wrong["tl_add_speed"]) == (10, 0, 0)
+    assert right["tl_add_speed"] > 0 < right["nt_add_speed"]
+    assert course.report("right").device.kind == "cuda"
 
 
 def test_a_worker_that_joins_late_with_other_versions_is_refused():
