@@ -8,7 +8,7 @@ import tilelang
 
 from tilecamp.adapters.tilelang import ir
 from tilecamp.adapters.tilelang.guard import NOT_A_WORD
-from tilecamp.adapters.tilelang.lowering import cuda_target, lower
+from tilecamp.adapters.tilelang.lowering import cuda_target, linked, lower
 from tilecamp.clues import Site
 from tilecamp.program import TileKernel
 
@@ -194,6 +194,7 @@ def build_with_lines(kernel: TileKernel, arch: str) -> Callable[[Sequence[Any]],
         pass_configs={**kernel.pass_configs, "tl.emit_line_directives": 2},
         compile_flags=list(kernel.compile_flags) or None,
     )
+    linked(compiled)
     return lambda arguments: compiled(*arguments)
 
 

@@ -62,11 +62,11 @@ def build_direct(kernel: TileKernel, arch: str, site: Site | None) -> Callable[[
 
     The compiled function still checks its arguments, and takes PyTorch's current stream from them.
     """
-    function = _linked(_compile(kernel, arch, site))
+    function = linked(_compile(kernel, arch, site))
     return lambda arguments: function(*arguments)
 
 
-def _linked(compiled: Any) -> Any:
+def linked(compiled: Any) -> Any:
     """The host's side of a kernel. TileLang would compile it in the first call, during a turn on the GPU."""
     return compiled.adapter.get_exportable_executable().jit().main
 
@@ -80,7 +80,7 @@ def _compile(kernel: TileKernel, arch: str, site: Site | None) -> Any:
             pass_configs=dict(kernel.pass_configs),
             compile_flags=list(kernel.compile_flags) or None,
         )
-        _linked(compiled)
+        linked(compiled)
     except (OSError, MemoryError):
         raise
     except Exception as error:
@@ -98,4 +98,4 @@ def _require_working_compiler(arch: str) -> None:
         with T.Kernel(1, threads=32):
             T.clear(A)
 
-    _linked(tilelang.compile(known_good, target=cuda_target(arch)))
+    linked(tilelang.compile(known_good, target=cuda_target(arch)))
