@@ -1,57 +1,36 @@
 """The mark for a benchmark log. A log is evidence of work, and never a speed mark."""
 
-import hashlib
 import math
 import statistics
 from pathlib import Path
 
 from tilecamp import limits
 from tilecamp.benchlog import BenchLog, Row, read_log, table
-from tilecamp.capture.hand_in import decode_text, read_regular_file
-from tilecamp.clues import Clue, Stop, clue, printable
+from tilecamp.clues import Clue, clue
 from tilecamp.exercises.cases import label, least_bytes
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
 from tilecamp.judge.benchmark import gigabytes_per_second
-from tilecamp.judge.trial import verdict_of
-from tilecamp.report import ExerciseResult, LogMark, Table, finding
+from tilecamp.judge.log_marks import Reading, log_mark
+from tilecamp.report import ExerciseResult, LogMark
 
 LARGEST_CACHE_BYTES = 256 * limits.MIB
 """Below this much traffic, a cache can honestly beat the memory bus."""
 
 
 def mark_log(folder: Path, exercise: Exercise, benchmark: Benchmark, result: ExerciseResult) -> LogMark:
-    name, command = benchmark.log_name, f"python {benchmark.script}"
-    log = None
-    try:
-        log = read_log(decode_text(read_regular_file(folder / name, name)))
+    def read(text: str) -> Reading:
+        log = read_log(text)
         problem = _problem(log, exercise, benchmark, result)
-    except FileNotFoundError:
-        problem = clue("log_missing", name=name, command=command)
-    except Stop as stop:
-        problem = stop.clue
-    except ValueError as error:
-        problem = clue("log_unreadable", name=name, reason=error, command=command)
-    except OSError as error:
-        problem = clue("grader_fault", reason=error)
-    verdict = verdict_of([problem] if problem else [])
-    shown = table(log) if log else None
-    return LogMark(
-        verdict=verdict,
-        points={"pass": benchmark.log_points, "not_graded": None}.get(verdict, 0),
-        max_points=benchmark.log_points,
-        findings=(finding(problem),) if problem else (),
-        device=printable(log.device.name, 80) if log else "",
-        table=shown
-        and Table(shown.columns, tuple(tuple(printable(cell, 80) for cell in row) for row in shown.rows)),
-        identity=_identity(log) if log else (),
-    )
+        return Reading(_identity(log), log.device.name, table(log), problem)
+
+    command = f"python {benchmark.script}"
+    return log_mark(folder, benchmark.log_name, command, benchmark.log_points, read, widest_cell=80)
 
 
 def _identity(log: BenchLog) -> tuple[str, ...]:
     """The run's name and, since that is easily retyped, its samples."""
     samples = [row.answer.samples for row in log.rows if row.answer]
-    parts: list[object] = [log.run, samples] if samples else [log.run]
-    return tuple(hashlib.sha256(repr(part).encode()).hexdigest()[:24] for part in parts)
+    return (repr(log.run), repr(samples)) if samples else (repr(log.run),)
 
 
 def _problem(log: BenchLog, exercise: Exercise, benchmark: Benchmark, result: ExerciseResult) -> Clue | None:

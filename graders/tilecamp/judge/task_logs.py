@@ -1,32 +1,22 @@
 """The marks for logs that belong to a task as a whole. Like a benchmark's, each is evidence of work."""
 
-import hashlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from tilecamp.capture.hand_in import decode_text, read_regular_file
-from tilecamp.clues import Clue, Stop, clue, printable
+from tilecamp.clues import Clue, clue
 from tilecamp.doctorlog import EXAMINED, read_doctor_log
 from tilecamp.exercises.llama import OPERATORS
 from tilecamp.exercises.spec import TaskLog
-from tilecamp.judge.trial import verdict_of
+from tilecamp.judge.log_marks import Reading, log_mark
 from tilecamp.llamalog import LlamaLog, operator_table, read_llama_log, speed_table
-from tilecamp.report import ExerciseResult, LogMark, Table, finding
-
-
-@dataclass(frozen=True)
-class Reading:
-    """What a log says. All of it is the student's text."""
-
-    run: str = ""
-    device: str = ""
-    table: Table | None = None
-    problem: Clue | None = None
-
+from tilecamp.report import ExerciseResult, LogMark, Table
 
 Reader = Callable[[TaskLog, str, Sequence[ExerciseResult]], Reading]
 """`(log, its text, the task's results)`. Raises ValueError if the text is no such log."""
+
+
+def _identity(run: str) -> tuple[str, ...]:
+    return (ascii(run),) if run else ()
 
 
 def _doctor(log: TaskLog, text: str, results: Sequence[ExerciseResult]) -> Reading:
@@ -39,14 +29,14 @@ def _doctor(log: TaskLog, text: str, results: Sequence[ExerciseResult]) -> Readi
         problem = clue("doctor_log_incomplete", name=log.file, command=log.command)
     rows = tuple((check.subject, check.status, check.message) for check in record.checks)
     table = Table(("column_subject", "column_result", "column_found"), rows)
-    return Reading(record.run, record.device, table, problem)
+    return Reading(_identity(record.run), record.device, table, problem)
 
 
 def _llama(log: TaskLog, text: str, results: Sequence[ExerciseResult]) -> Reading:
     record = read_llama_log(text)
     problem = _llama_problem(record, {result.id: result for result in results}, log)
     table = speed_table(record) if record.speeds else operator_table(record)
-    return Reading(record.run, record.device.name, table, problem)
+    return Reading(_identity(record.run), record.device.name, table, problem)
 
 
 def _llama_problem(record: LlamaLog, results: Mapping[str, ExerciseResult], log: TaskLog) -> Clue | None:
@@ -71,25 +61,7 @@ READERS: dict[str, Reader] = {"doctor": _doctor, "llama": _llama}
 
 
 def mark_task_log(folder: Path, log: TaskLog, results: Sequence[ExerciseResult]) -> LogMark:
-    about = {"name": log.file, "command": log.command}
-    try:
-        read = READERS[log.id](log, decode_text(read_regular_file(folder / log.file, log.file)), results)
-    except FileNotFoundError:
-        read = Reading(problem=clue("log_missing", None, **about))
-    except Stop as stop:
-        read = Reading(problem=stop.clue)
-    except ValueError as error:
-        read = Reading(problem=clue("log_unreadable", None, reason=error, **about))
-    except OSError as error:
-        read = Reading(problem=clue("grader_fault", reason=error))
-    verdict, shown = verdict_of([read.problem] if read.problem else []), read.table
-    return LogMark(
-        verdict=verdict,
-        points={"pass": log.points, "not_graded": None}.get(verdict, 0),
-        max_points=log.points,
-        findings=(finding(read.problem),) if read.problem else (),
-        device=printable(read.device, 80),
-        table=shown
-        and Table(shown.columns, tuple(tuple(printable(cell, 200) for cell in row) for row in shown.rows)),
-        identity=(hashlib.sha256(ascii(read.run).encode()).hexdigest()[:24],) if read.run else (),
-    )
+    def read(text: str) -> Reading:
+        return READERS[log.id](log, text, results)
+
+    return log_mark(folder, log.file, log.command, log.points, read, widest_cell=200)

@@ -1,0 +1,51 @@
+"""What the marking of every log shares: reading a student's file, and turning what it says into a mark."""
+
+import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from tilecamp.capture.hand_in import decode_text, read_regular_file
+from tilecamp.clues import Clue, Stop, clue, printable
+from tilecamp.judge.trial import verdict_of
+from tilecamp.report import LogMark, Table, finding
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What a log says. All of it is the student's text."""
+
+    identity: tuple[str, ...] = ()
+    """Texts that two logs share only if one is a copy."""
+    device: str = ""
+    table: Table | None = None
+    problem: Clue | None = None
+
+
+def log_mark(
+    folder: Path, name: str, command: str, points: float, reader: Callable[[str], Reading], widest_cell: int
+) -> LogMark:
+    """`reader` gets the file's text, and raises ValueError if that is not what `command` writes."""
+    try:
+        read = reader(decode_text(read_regular_file(folder / name, name)))
+    except FileNotFoundError:
+        read = Reading(problem=clue("log_missing", name=name, command=command))
+    except Stop as stop:
+        read = Reading(problem=stop.clue)
+    except ValueError as error:
+        read = Reading(problem=clue("log_unreadable", name=name, reason=error, command=command))
+    except OSError as error:
+        read = Reading(problem=clue("grader_fault", reason=error))
+    verdict, table = verdict_of([read.problem] if read.problem else []), read.table
+    if table:
+        rows = tuple(tuple(printable(cell, widest_cell) for cell in row) for row in table.rows)
+        table = Table(table.columns, rows)
+    return LogMark(
+        verdict=verdict,
+        points={"pass": points, "not_graded": None}.get(verdict, 0),
+        max_points=points,
+        findings=(finding(read.problem),) if read.problem else (),
+        device=printable(read.device, 80),
+        table=table,
+        identity=tuple(hashlib.sha256(text.encode()).hexdigest()[:24] for text in read.identity),
+    )
