@@ -3,6 +3,7 @@
 import os
 import secrets
 import stat
+from contextlib import suppress
 from pathlib import Path
 
 SHARED = stat.S_ISGID | stat.S_IWGRP
@@ -33,12 +34,18 @@ def write_whole(path: Path, data: bytes, mode: int = 0o666) -> None:
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        # The user has never heard of the partial file.
+        raise OSError(error.errno, error.strerror, str(path)) if error.filename else error from None
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(FileNotFoundError, NotADirectoryError):
+            partial.unlink()
 
 
-def share(folder: Path) -> None:
-    """Open all that is ours in a folder to its group, and to nobody else."""
-    for path in (folder, *folder.rglob("*")):
-        if not path.is_symlink() and path.stat().st_uid == os.getuid():
-            path.chmod(0o2770 if path.is_dir() else 0o660)
+def share(folder: Path, pattern: str = "**/*") -> None:
+    """Open a folder, and all that is ours and fits the pattern in it, to its group and to nobody else."""
+    for path in (folder, *folder.glob(pattern)):
+        # Another command's partial file may be gone by now.
+        with suppress(FileNotFoundError):
+            if not path.is_symlink() and path.stat().st_uid == os.getuid():
+                path.chmod(0o2770 if path.is_dir() else 0o660)

@@ -4,13 +4,14 @@ import fcntl
 import glob
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from tilecamp.clues import printable
 from tilecamp.exercises.local import load_masters
+from tilecamp.files import share
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.settings import FILE_NAME, Settings, read_settings
 
@@ -101,12 +102,6 @@ class Course:
             folder.chmod(0o2770)
         return True
 
-    def _open_to_staff(self) -> None:
-        """A shared course's seed and locks are for its whole group. Only their owner can see to that."""
-        for path in (self.private, *self.private.glob("*")):
-            with suppress(OSError):
-                path.chmod(0o2770 if path.is_dir() else 0o660)
-
     @contextmanager
     def lock(self, task: str, waiting: Callable[[str], None]) -> Iterator[None]:
         """One command at a time writes a task's results. The lock goes with its process."""
@@ -114,7 +109,8 @@ class Course:
         descriptor = os.open(self.private / f"{task}.lock", os.O_RDWR | os.O_CREAT, 0o660)
         try:
             if self.coursedir.groupshared:
-                self._open_to_staff()
+                # The seed and the locks are for the whole group. Only their owner can see to that.
+                share(self.private, "*")
             try:
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
