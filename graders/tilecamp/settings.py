@@ -54,16 +54,21 @@ def _check_names(table: dict[str, object]) -> None:
             raise ValueError(f"`{key}` must be one of {', '.join(map(repr, choices))}, and not {value!r}")
 
 
+def read_toml(path: Path) -> dict[str, object]:
+    """A file that a person edits. Raises OSError or ValueError."""
+    raw = path.read_bytes()
+    wide = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
+    try:
+        text = raw.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        text = raw.decode("gb18030")
+    # Web pages and Chinese input methods give spaces that TOML does not know.
+    return tomllib.loads("\n".join(text.translate({0xA0: " ", 0x3000: " "}).splitlines()))
+
+
 def read_settings(path: Path) -> Settings:
     try:
-        raw = path.read_bytes()
-        wide = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        try:
-            text = raw.decode("utf-16" if wide else "utf-8-sig")
-        except UnicodeDecodeError:
-            text = raw.decode("gb18030")
-        # Web pages and Chinese input methods give spaces that TOML does not know.
-        table = tomllib.loads("\n".join(text.translate({0xA0: " ", 0x3000: " "}).splitlines()))
+        table = read_toml(path)
         if table.get("format") != FORMAT:
             raise ValueError(f"it needs the line `format = {FORMAT}`, the format that this tilecamp reads")
         _check_names(table)

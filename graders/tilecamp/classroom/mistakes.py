@@ -1,15 +1,14 @@
 """Known-wrong answers, kept beside a task's reference answers as edits to them."""
 
-import tomllib
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
-from tilecamp.capture.hand_in import decode_text
 from tilecamp.classroom.course import CourseError
 from tilecamp.classroom.stubs import MISTAKES_FILE
 from tilecamp.records import Record
+from tilecamp.settings import read_toml
 
 
 class Mistake(Record, frozen=True, forbid_unknown_fields=True):
@@ -36,8 +35,8 @@ class _File(Record, frozen=True, forbid_unknown_fields=True):
 def read_mistakes(master: Path) -> tuple[Mistake, ...]:
     path = master / MISTAKES_FILE
     try:
-        return msgspec.convert(tomllib.loads(decode_text(path.read_bytes())), _File).mistake
+        return msgspec.convert(read_toml(path), _File).mistake
     except FileNotFoundError:
         return ()
-    except (tomllib.TOMLDecodeError, msgspec.ValidationError) as error:
+    except (ValueError, msgspec.ValidationError) as error:
         raise CourseError("verify_bad_file", path=path, reason=error) from None

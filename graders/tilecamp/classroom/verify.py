@@ -8,7 +8,8 @@ from typing import Literal
 from tilecamp.capture.hand_in import HandIn, read_hand_in
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.mistakes import read_mistakes
-from tilecamp.classroom.stubs import without_answers
+from tilecamp.classroom.stubs import MISTAKES_FILE, without_answers
+from tilecamp.exercises import of_task
 from tilecamp.exercises.spec import Exercise
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.grading import check_exercise
@@ -51,7 +52,11 @@ def claims(exercise: Exercise, master: Path) -> Iterator[Claim]:
     yield Claim(exercise, "reference", "reference", HandIn(sources))
     stubs = {name: without_answers(text, name) for name, text in sources.items()}
     yield Claim(exercise, "stub", "stub", HandIn(stubs))
+    known = [each.id for each in of_task(exercise.task)]
     for mistake in read_mistakes(master):
+        if mistake.exercise not in known:
+            about = {"name": mistake.name, "id": mistake.exercise, "known": ", ".join(known)}
+            raise CourseError("verify_stray_mistake", path=master / MISTAKES_FILE, **about)
         if mistake.exercise == exercise.id:
             wrong = {**sources, exercise.file: mistake.applied_to(sources[exercise.file])}
             yield Claim(exercise, "mistake", mistake.name, HandIn(wrong), mistake.says)

@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import select
 import sys
 from collections.abc import Sequence
 
@@ -25,6 +26,8 @@ from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2
 INTERRUPTED = 130
+OUTPUT_CLOSED = 141
+"""What a shell reports for any command that `head` cuts short."""
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -39,16 +42,35 @@ def main(arguments: Sequence[str] | None = None) -> int:
     for_students = (lab, answers, doctor, watch, debug, profile, determinism, llama)
     for module in (*for_students, course, staff, authoring, hub):
         module.add_commands(commands)
-    options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        if options.specs:
-            load_exercises(options.specs)
-        return int(options.run(options))
+        return _run(parser, arguments)
     except (ValueError, OSError) as error:
+        if isinstance(error, BrokenPipeError) and _output_is_closed():
+            # Python flushes once more as it exits.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            return OUTPUT_CLOSED
         print(f"tilecamp: {error}", file=sys.stderr)
         return USAGE_OR_NOT_GRADED
     except KeyboardInterrupt:
         # Waiting threads would hold up an ordinary exit. The fork servers clear up by themselves.
         os._exit(INTERRUPTED)
+
+
+def _run(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    try:
+        options = parser.parse_args(arguments)
+        if options.specs:
+            load_exercises(options.specs)
+        return int(options.run(options))
+    finally:
+        if sys.stdout:
+            sys.stdout.flush()
+
+
+def _output_is_closed() -> bool:
+    """The pipe that broke may have been a worker's, which is a fault to report."""
+    poller = select.poll()
+    poller.register(1, select.POLLERR | select.POLLHUP)
+    return bool(poller.poll(0))

@@ -39,7 +39,13 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--device", choices=DEVICES, help="cpu is the simulator")
     parser.add_argument("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="draw other cases")
     parser.add_argument("--only", metavar="NAME", help="just the reference, the stub or the mistake so named")
-    parser.add_argument("--jobs", metavar="N", type=int, default=1, help="answers at once; 0 is one a core")
+    parser.add_argument(
+        "--jobs",
+        metavar="N",
+        type=int,
+        default=1,
+        help="answers at once; 0 fits it to the cores and the memory",
+    )
     parser.add_argument("--findings", action="store_true", help="show what a student would be told")
 
 
@@ -57,6 +63,7 @@ def _new(options: argparse.Namespace) -> int:
 def _verify(options: argparse.Namespace) -> int:
     from tilecamp.classroom.course import CourseError, told
     from tilecamp.classroom.verify import claims
+    from tilecamp.workers.capacity import default_jobs
 
     load_masters(options.masters)
     named = [each for name in options.names for each in of_task(name) or [exercise_named(name)]]
@@ -71,7 +78,7 @@ def _verify(options: argparse.Namespace) -> int:
     conditions, language = student_conditions(Path(), options.device, options.seed), preferred_language()
     print(device_line(conditions.device, language), flush=True)
     pool, objections = shared_pool(), 0
-    with ThreadPoolExecutor(max(options.jobs, 0) or len(os.sched_getaffinity(0))) as threads:
+    with ThreadPoolExecutor(max(options.jobs, 0) or default_jobs(conditions.card is not None)) as threads:
         results = threads.map(lambda claim: claim.judge(pool, conditions), wanted)
         for claim, result in zip(wanted, results, strict=True):
             objection = claim.objection(result)

@@ -8,6 +8,7 @@ from typing import Any
 
 import nbformat
 
+from tilecamp.capture.hand_in import decode_text
 from tilecamp.classroom import scaffold
 from tilecamp.classroom.course import CourseError
 from tilecamp.classroom.stubs import MISTAKES_FILE
@@ -50,7 +51,7 @@ def new_exercise(office: Office, name: str, task: str, language: KernelLanguage)
         if present := [each for each in files if (folder / each).exists()]:
             raise CourseError("new_file_exists", path=folder / present[0])
         mistakes = folder / MISTAKES_FILE
-        known = mistakes.read_text(encoding="utf-8-sig") if mistakes.exists() else "format = 1\n"
+        known = decode_text(mistakes.read_bytes()) if mistakes.exists() else "format = 1\n"
         files[MISTAKES_FILE] = known + _filled("mistakes.toml", id=name)
         files[f"{task}.ipynb"] = nbformat.writes(_notebook(folder / f"{task}.ipynb", exercise)) + "\n"
         make_folders(folder)
