@@ -130,6 +130,7 @@ def test_clones(course, staff, tmp_path):
     ("name", "owner"),
     [
         ("Li Wei_11_assignsubmission_file/solution.py", "li-wei"),
+        ("三 张_11_assignsubmission_file/solution.py", "2024001"),
         ("Li Ming_11_assignsubmission_file/solution.py", None),
         (". 张三_11_assignsubmission_file/solution.py", "2024001"),
         ("2024003 王芳_11_assignsubmission_file/solution.py", "2024003"),
@@ -167,6 +168,31 @@ def test_split_work_is_gathered_and_no_master_or_older_folder_is_taken(course, t
         "li-wei/solution.py": "mine",
     }
     assert list(result.left_out) == ["2024001"]
+
+
+def test_work_under_another_name_or_packing_is_never_passed_over_for_the_stub(course, take):
+    stub = (course.root / "assignments/task2/solution.py").read_text("utf-8")
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as archive:
+        member = tarfile.TarInfo("solution.py")
+        member.size = 3
+        archive.addfile(member, io.BytesIO(b"tar"))
+    sent = {
+        "li": {"solution.py": stub, "solution_v2.py": "labelled"},
+        "li-wei": {"solution.py": "exact", "solution_old.py": "old"},
+        "2024001": {"solution.py": stub, "work.tar-1.gz": packed.getvalue()},
+        "2024002": {"solution.py": stub, "solution_old.py": "a", "solution_final.py": "b"},
+        "2024003": {"solution.py": stub, "work.tar.xz": ""},
+    }
+    result = take({f"{student}/{name}": data for student in sent for name, data in sent[student].items()})
+    files = submitted(course)
+    assert [files[f"{each}/solution.py"] for each in ("li", "li-wei", "2024001")] == [
+        "labelled",
+        "exact",
+        "tar",
+    ]
+    assert "solution_old.py, solution_final.py" in result.left_out["2024002"]
+    assert "work.tar.xz: It is packed" in str(result)
 
 
 def test_any_damaged_byte_is_one_students_trouble():

@@ -69,6 +69,50 @@ def test_a_workbook_keeps_the_zeros_that_it_shows(tmp_path):
     assert "class.xlsx[Notes]" in roster.notes[-1]
 
 
+def workbook(tmp_path, rows, merged=(), **sheets):
+    book = openpyxl.Workbook()
+    for sheet, lines in [(book.active, rows), *((book.create_sheet(name), sheets[name]) for name in sheets)]:
+        for line in lines:
+            sheet.append(line)
+    for cells in merged:
+        book.active.merge_cells(cells)
+    book.save(tmp_path / "class.xlsx")
+    return {each.id: each.details["last_name"] for each in read_roster(tmp_path / "class.xlsx").students}
+
+
+def test_headings_captions_and_other_lists_do_not_become_students(tmp_path):
+    rows = [["学号\nStudent ID", "姓名/Name", "成绩"], [None, None, "平时", "期末"], ["ID", "Name"]]
+    rows += [["2024级1班"], [1001, "张三"], ["Monday"], [1002, "Jose\u0301"], [1003, "王玥A"], ["教师签名："]]
+    found = workbook(tmp_path, rows, ["A1:A2", "B1:B2", "C1:D1"], Rooms=[["ID", "Room"], [7, "A"]])
+    assert found == {"1001": "张三", "1002": "Jos\u00e9", "1003": "王玥A"}
+    assert list(read(tmp_path, "id\n1001\nada\n")) == ["1001", "ada"]
+
+
+@pytest.mark.parametrize(
+    ("row", "words"),
+    [
+        (["#REF!", "Bo"], "formula"),
+        ([1002, "#N/A"], "formula"),
+        (["制表人", "王老师"], "not like the other ids"),
+        ([2024010112345670, "Bo"], "rounded"),
+        ([1002, "Müller".encode("cp1252").decode("gbk")], "CSV UTF-8"),
+    ],
+)
+def test_what_a_spreadsheet_spoilt_is_named(tmp_path, row, words):
+    with pytest.raises(ValueError, match=f":3.*{words}"):
+        workbook(tmp_path, [["学号", "姓名"], [1001, "Ada"], row])
+
+
+@pytest.mark.parametrize("columns", ["Surname,Name\n1,Lee,Al", "Name,First Name\n1,Al Lee,Al"])
+def test_a_name_beside_half_a_name(tmp_path, columns):
+    assert read(tmp_path, f"id,{columns}") == {"1": {"first_name": "Al", "last_name": "Lee"}}
+
+
+def test_a_canvas_export_that_was_rearranged(tmp_path):
+    text = 'Quiz,SIS Login ID,ID,Student\n10,,,Points Possible\n9,wli,501.0,"Li, Wei"\n'
+    assert read(tmp_path, text) == read(tmp_path, CANVAS)
+
+
 @pytest.mark.parametrize(
     ("row", "words"),
     [

@@ -30,7 +30,7 @@ HAND_IN_BYTES = 64 * limits.MIB
 HAND_IN_FILES = 2000
 NESTING = 2
 PACKED = (".zip", ".tar", ".tar.gz", ".tgz")
-UNREADABLE = (".rar", ".7z")
+UNREADABLE = (".rar", ".7z", ".tar.bz2", ".tar.xz", ".tar.zst", ".tbz2", ".txz", ".zipx")
 JUNK = {*SKIPPED_FOLDERS, "Thumbs.db", "desktop.ini"}
 UTF8_FLAG = 0x800
 DAMAGE = (
@@ -170,7 +170,8 @@ def unpacked(entries: list[Entry]) -> list[Entry]:
 
     def expand(entry: Entry, depth: int) -> list[Entry]:
         nonlocal room
-        name = entry.parts[-1].lower() if entry.parts else ""
+        # Canvas and browsers number a second copy as `work.tar-1.gz`.
+        name = re.sub(r"\.tar[-( \d)]+\.", ".tar.", entry.parts[-1].lower()) if entry.parts else ""
         if name.endswith(UNREADABLE):
             return [Entry(entry.parts, refusal="import_unknown_packing")]
         if entry.refusal or not name.endswith(PACKED):

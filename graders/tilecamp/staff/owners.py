@@ -49,7 +49,11 @@ class Roster:
 
     def in_moodle(self, name: str) -> set[str]:
         """All of the name must fit: Li Ming is not the student whose id is `li`. Some sites add the id."""
-        whole = self._by_name.get(plain(name)) or self._by_id.get(name.casefold())
+        # A roster's `张三` is Moodle's `三 张`, and the site decides which name comes first.
+        words = name.split()
+        orders = (plain("".join(words[at:] + words[:at])) for at in range(len(words)))
+        named = {student for order in orders for student in self._by_name.get(order, ())}
+        whole = named or self._by_id.get(name.casefold())
         return whole or (self.named(name) if re.search(r"\d", name) else set())
 
     def named(self, text: str) -> set[str]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilecamp.classroom.course import CourseError, told, usable_id
-from tilecamp.tools.grids import HEADING_ROWS, NOT_DATA, Grid, as_text, heading_key, plain, read_grids
+from tilecamp.tools.grids import HEADING_ROWS, NOT_DATA, Cell, Grid, as_text, heading_key, plain, read_grids
 
 ID_COLUMNS = (
     "student_id student_number student_no 学号 學號 学生学号 学籍号 学工号 学号/工号 matriculation_number",
@@ -19,7 +19,7 @@ ID_COLUMNS = (
 )
 """From the likeliest to be the id to the least: a bare ID is often a serial number, or Canvas's own."""
 OTHER_COLUMNS = {
-    "first_name": "first_name given_name forename 名 名字",
+    "first_name": "first_name given_name given_names forename 名 名字",
     "last_name": "last_name surname family_name 姓 姓氏",
     "name": "name full_name student student_name 姓名 学生姓名 学生 全名",
     "email": "email email_address mail 邮箱 电子邮箱 电子邮件 电子邮件地址",
@@ -31,6 +31,11 @@ TOTALS = re.compile(
 )
 NOT_IN_IDS = re.compile(r"[/\\:*?|\[\]+,;\s]|\.\.|^[-~=]")
 """Each means something in a path, a pattern, the exchange's file names or a command line."""
+NUMBERED = re.compile(r"[!-~]*[0-9]{3}[!-~]*")
+CAPTION = re.compile(r"[A-Za-z][A-Za-z :]*[0-9]{0,2}[A-Z]?|.*[^\0-\x7f].*", re.DOTALL)
+"""Alone in its row among numbered ids, this is a section's name or a line for a signature."""
+FAILED_FORMULA = re.compile(r"#(N/A|(REF|VALUE|NUM|NULL|SPILL|DIV/0)!|NAME\?)")
+EXCEL_DIGITS = 15
 MOST_PROBLEMS = 30
 
 _RANKS = {plain(name): rank for rank, names in enumerate(ID_COLUMNS) for name in names.split()}
@@ -62,10 +67,10 @@ class RosterError(ValueError):
 
 def read_roster(path: Path, id_column: str | None = None) -> RosterFile:
     """Every sheet that has a column of ids. Raises ValueError, naming each bad row."""
-    ranks = {heading_key(id_column): 0} if id_column else _RANKS
+    ranks = {_key(id_column): 0} if id_column else _RANKS
 
     def find_heading(grid: Grid) -> int | None:
-        top = [{heading_key(as_text(cell)) for cell in row} for row in grid[:HEADING_ROWS]]
+        top = [{_key(as_text(cell)) for cell in row} for row in grid[:HEADING_ROWS]]
         fitting = [number for number, keys in enumerate(top) if keys & ranks.keys()]
         return max(fitting, key=lambda number: len(top[number] & {*_RANKS, *_FIELDS}), default=None)
 
@@ -76,9 +81,17 @@ def read_roster(path: Path, id_column: str | None = None) -> RosterFile:
     starts = {title: find_heading(grid) for title, grid in grids.items()}
     if all(start is None for start in starts.values()):
         raise CourseError("roster_no_ids", path=path, names=id_column or "ID, Student ID, Username, 学号")
+    headings = {
+        title: {_key(as_text(cell)) for cell in grids[title][start]}
+        for title, start in starts.items()
+        if start is not None
+    }
+    likeliest = min(ranks.keys() & set().union(*headings.values()), key=ranks.__getitem__)
     for title, start in starts.items():
         name = f"{path.name}[{title}]" if title else path.name
-        if start is not None:
+        # Beside a sheet of students, one with a bare ID and no names lists rooms or groups.
+        signs = {*_FIELDS, *(key for key, rank in ranks.items() if rank == ranks[likeliest])}
+        if start is not None and headings[title] & signs:
             students += _Sheet(name, grids[title], start, ranks, notes, problems).students()
         elif any(as_text(cell) for row in grids[title] for cell in row):
             notes.append(told("roster_other_sheet", place=name))
@@ -99,8 +112,20 @@ def likeness(student: str) -> str:
     return student.casefold().lstrip("0")
 
 
+def _key(heading: str) -> str:
+    """A heading in two languages, such as `姓名/Name`, goes by its Chinese."""
+    key = heading_key(heading)
+    chinese = re.sub("[a-z]", "", key)
+    return chinese if chinese in _RANKS or chinese in _FIELDS else key
+
+
+def _text(cell: Cell) -> str:
+    """A spreadsheet drops a number's later digits, whatever it shows."""
+    return f"{cell:E}" if isinstance(cell, int | float) and cell >= 10**EXCEL_DIGITS else as_text(cell)
+
+
 def _tidy(text: str) -> str:
-    return " ".join(text.split())
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _id_text(text: str) -> str:
@@ -120,36 +145,49 @@ class _Sheet:
 
     def students(self) -> Iterator[Enrolment]:
         headings = [as_text(cell) for cell in self.grid[self.start]]
-        keys = [heading_key(heading) for heading in headings]
+        keys = [_key(heading) for heading in headings]
         rows = list(self._rows(keys))
         column = self._id_column(headings, keys, rows)
         self.notes.append(told("roster_id_column", place=self.name, column=headings[column]))
         fields = {_FIELDS[key]: at for at, key in reversed(list(enumerate(keys))) if key in _FIELDS}
         if "id" in keys and {"sisloginid", "sisuserid"} & {*keys}:
             fields["lms_user_id"] = keys.index("id")
-        for place, cells in rows:
-            student = _id_text(cells[column])
+        ids = [_id_text(cells[column]) for _, cells in rows]
+        numbered = 2 * sum(bool(NUMBERED.fullmatch(each)) for each in ids) >= len(ids)
+        named = any(cells[at] for _, cells in rows for at in fields.values())
+        for (place, cells), student in zip(rows, ids, strict=True):
             details = {field: _tidy(cells[at]) for field, at in fields.items() if cells[at]}
-            if not student and not details:
+            if "lms_user_id" in details:
+                details["lms_user_id"] = _id_text(details["lms_user_id"])
+            caption = numbered and CAPTION.fullmatch(student) and (named or not student.isascii())
+            if not details and (caption or not student):
                 self.notes.append(told("roster_skipped", place=place, text=" ".join(cells)[:60]))
-            elif problem := _problem(student, details):
+            elif problem := _problem(student, details, numbered):
                 self.problems.append(told(problem, place=place, id=student, column=headings[column]))
             else:
                 yield Enrolment(student, _with_names(details), place)
 
     def _rows(self, keys: list[str]) -> Iterator[tuple[str, list[str]]]:
         for number, row in enumerate(self.grid[self.start + 1 :], self.start + 2):
-            cells, place = [as_text(cell) for cell in row], f"{self.name}:{number}"
+            cells, place = [_text(cell) for cell in row], f"{self.name}:{number}"
             filled = [text for text in cells if text]
-            if not filled or [*map(heading_key, cells)][: len(keys)] == keys:
+            if not filled or self._is_heading(cells, keys):
                 continue
             remark = len(filled) == 1 and filled[0].startswith(NOT_DATA)
-            if remark or plain(filled[0]) in NOT_STUDENTS or TOTALS.fullmatch(" ".join(filled)):
+            if remark or NOT_STUDENTS & {*map(plain, filled)} or TOTALS.fullmatch(" ".join(filled)):
                 self.notes.append(told("roster_skipped", place=place, text=filled[0][:60]))
             elif any(cells[len(keys) :]):
                 self.problems.append(told("roster_extra_cells", place=place))
             else:
                 yield place, cells + [""] * (len(keys) - len(cells))
+
+    def _is_heading(self, cells: list[str], keys: list[str]) -> bool:
+        """The heading again: on a new page, in another language, or as the lower half of merged cells."""
+        pairs = [(key, _key(text)) for key, text in zip(keys, cells, strict=False)]
+        ids = [(key, below) for key, below in pairs if key in self.ranks]
+        if any(key == below for key, below in ids):
+            return True
+        return any(below in _RANKS for _, below in ids) and any(below in _FIELDS for _, below in pairs)
 
     def _id_column(self, headings: list[str], keys: list[str], rows: list[tuple[str, list[str]]]) -> int:
         """The likeliest column that is not wholly empty."""
@@ -165,20 +203,41 @@ class _Sheet:
         return best
 
 
-def _problem(student: str, details: Mapping[str, str]) -> str | None:
+def _is_garbled(name: str) -> bool:
+    """Read as GBK, Müller is M黮ler: an accented letter and the next make one rare character."""
+    pairs = [each.encode("gbk", "replace") for each in name if "\u3400" <= each <= "\u9fff"]
+    swallowed = [pair for pair in pairs if len(pair) == 2 and pair[0] >= 0xC0 and pair[1:].isalpha()]
+    in_a_word = re.search("[A-Za-z][\u3400-\u9fff]|[\u3400-\u9fff][a-z]", name)
+    return bool(in_a_word) and swallowed == pairs
+
+
+def _problem(student: str, details: Mapping[str, str], numbered: bool) -> str | None:
+    if any(map(FAILED_FORMULA.fullmatch, (student, *details.values()))):
+        return "roster_formula_failed"
     if not student:
         return "roster_id_missing"
     if re.fullmatch(r"\d[.,]\d+E\+?\d+|\d{15}0{3,}", student, re.IGNORECASE):
         return "roster_id_rounded"
     if not usable_id(student) or NOT_IN_IDS.search(student) or len(student.encode()) > 200:
         return "roster_id_unusable"
+    if numbered and not student.isascii():
+        return "roster_id_odd"
+    if any(map(_is_garbled, details.values())):
+        return "roster_garbled"
     return "roster_too_long" if any(len(text) > 128 for text in details.values()) else None
 
 
 def _with_names(details: dict[str, str]) -> dict[str, str]:
     """Only a comma says where a full name divides. Otherwise all of it is kept as the last name."""
     whole = details.pop("name", "")
-    if whole and not {"first_name", "last_name"} & details.keys():
-        last, _, first = whole.partition(",")
-        return {**details, "last_name": last.strip(), "first_name": first.strip()}
-    return details
+    parts = [field for field in ("first_name", "last_name") if field in details]
+    if not whole or len(parts) == 2:
+        return details
+    if parts:
+        # Beside Surname, Name is the other half. Beside First Name, it may be that or the whole.
+        other = "last_name" if parts == ["first_name"] else "first_name"
+        half = re.escape(details[parts[0]])
+        edge = r"\b" if re.search("[A-Za-z]", whole) else ""
+        return {**details, other: re.sub(f"^{half}{edge}|{edge}{half}$", "", whole, count=1).strip(", ")}
+    last, _, first = whole.partition(",")
+    return {**details, "last_name": last.strip(), "first_name": first.strip()}

@@ -37,6 +37,12 @@ def _meant(name: str, wanted: Mapping[str, bytes | None]) -> str | None:
     return None
 
 
+def _labelled(entries: list[Entry], name: str) -> list[Entry]:
+    """Those that are this answer's name with a label after it: `solution_v2.py`, `solution-张三.py`."""
+    pattern = re.compile(rf"{re.escape(name.removesuffix('.py'))}(?![a-z]).+\.py", re.IGNORECASE)
+    return [each for each in entries if name.endswith(".py") and pattern.fullmatch(each.parts[-1])]
+
+
 def _is_written(entry: Entry, stub: bytes | None) -> bool:
     if stub is None or entry.size > 2 * len(stub) + 1024:
         return True
@@ -58,13 +64,28 @@ def tidy(entries: list[Entry], task: str, wanted: Mapping[str, bytes | None]) ->
             places[entry.parts[:-1]][name].append(entry)
     # A clone has every task, and one of the whole repository has the masters too.
     masters = {each.parts[:-1] for each in usable if each.parts[-1] == MISTAKES_FILE}
-    fitting = [place for place in places if place not in masters and not _for_another_task(place, task)]
-    if not fitting:
-        refusals = [f"{each.name}: {told(each.refusal)}" for each in everything if each.refusal][:3]
-        raise CourseError("import_nothing_found", files=", ".join(wanted), more=" ".join(refusals))
+
+    def fits(place: Place) -> bool:
+        return place not in masters and not _for_another_task(place, task)
 
     def has_work(place: Place, name: str) -> bool:
         return any(_is_written(each, wanted[name]) for each in places[place].get(name, ()))
+
+    unknown = [each for each in usable if fits(each.parts[:-1]) and not _meant(each.parts[-1], wanted)]
+    unknown = [each for each in unknown if not _for_another_task(each.parts[-1:], task)]
+    for name in wanted:
+        if not any(has_work(place, name) for place in places if fits(place)):
+            written = [each for each in _labelled(unknown, name) if _is_written(each, wanted[name])]
+            if len(written) > 1:
+                raise CourseError(
+                    "import_two_files", name=name, files=", ".join(each.name for each in written)
+                )
+            for each in written:
+                places[each.parts[:-1]][name].append(each)
+    fitting = [place for place in places if fits(place)]
+    if not fitting:
+        refusals = [f"{each.name}: {told(each.refusal)}" for each in everything if each.refusal][:3]
+        raise CourseError("import_nothing_found", files=", ".join(wanted), more=" ".join(refusals))
 
     def rank(place: Place) -> tuple[int, ...]:
         written = [name for name in places[place] if name.endswith(".py") and has_work(place, name)]
