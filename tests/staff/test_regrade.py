@@ -58,6 +58,21 @@ def test_a_regrade_logs_the_late_penalty_on_a_mark_from_formgrader(staff, graded
     assert "late penalty 16 → 19" in staff.history()[-1]
 
 
+def test_a_dry_run_foresees_late_penalties_and_an_early_extension_counts(staff, graded):
+    staff.extend("absent", "task2", 3, why="illness")
+    for student in ("absent", "short"):
+        graded.hand_in(
+            student, {"solution.py": reference("tl_add"), "timestamp.txt": "2030-01-03 00:00:00 UTC"}
+        )
+    preview = staff.regrade("task2", only="changed", dry_run=True)
+    assert (
+        preview.penalties
+        == staff.regrade("task2", only="changed", why="came").penalties
+        == {"short": (0, 10)}
+    )
+    assert [each.points for each in staff.totals()] == [10, None, 0]
+
+
 def test_a_first_grading_is_undone_and_redone(staff, graded):
     graded.hand_in("absent", {"solution.py": ""})
     undone = staff.undo(staff.regrade("task2", only="ungraded", why="it came").change, why="not theirs")

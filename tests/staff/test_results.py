@@ -11,7 +11,9 @@ from support import reference
 from tilecamp.classroom.marks import write_mark
 from tilecamp.classroom.seed import alias, course_seed
 from tilecamp.cli import main
+from tilecamp.messages import catalogue, section
 from tilecamp.report import SpeedMark
+from tilecamp.staff.exports import remarks
 from tilecamp.staff.similarity import unusually_alike
 
 
@@ -58,6 +60,8 @@ def test_marks_and_extensions_are_logged_and_undone(staff, graded):
         "mark absent task2 reflection 1 --why x",
         "mark right task2 reflection 1 --why=",
         "extend right task2 --days -1 --why x",
+        "extend stranger task2 --days 1 --why x",
+        "export marks.xls",
         "undo 9 --why x",
         "regrade task2",
         "regrade task2 --student absent --dry-run",
@@ -71,6 +75,39 @@ def test_a_bad_request_is_refused_and_changes_nothing(term, words, capsys, monke
     assert main(words.split()) == 2
     assert capsys.readouterr().err.startswith("tilecamp: ")
     assert not (term.root / ".tilecamp/history").exists()
+
+
+def test_an_extension_is_given_before_the_work_arrives(staff, graded, capsys):
+    with pytest.raises(ValueError, match="Give the id: absent"):
+        staff.extend("张三", "task2", 2, why="illness")
+    assert main(["extend", "absent", "task2", "--days=2", "--why=ill", f"--course={graded.root}"]) == 0
+    assert "absent: extension 0 → 2 days" in capsys.readouterr().out
+    staff.undo(staff.undo(1, why="no note"), why="the note came")
+    assert staff.totals()[0].state == "missing"
+    with graded.gradebook() as book:
+        assert book.find_submission("task2", "absent").duedate.day == 3
+
+
+def test_an_export_and_an_appeal_name_what_may_yet_change(staff, graded, tmp_path):
+    graded.mark_by_hand("right", "reflection", 3)
+    write_mark(
+        graded.folder("autograded", "short"),
+        replace(graded.mark("short"), same_log={"tl_add_log": ("right",)}),
+        0o644,
+    )
+    staff.extend("short", "task2", 1, why="illness")
+    _, stale, flagged = remarks(staff.export(tmp_path / "marks.csv"))
+    assert "out of date for right." in stale
+    assert re.search("flagged.*: short$", flagged)
+    appeal = str(staff.explain("short", "task2", rerun=False))
+    for words in (
+        "handed in by right",
+        "2030-01-02 00:00:00 UTC, with an extension of 1 day.",
+        "Total: 3/23",
+    ):
+        assert words in appeal
+    with pytest.raises(OSError, match=r"nowhere/marks.csv'$"):
+        staff.export(tmp_path / "nowhere/marks.csv")
 
 
 def test_exports_leave_the_ungraded_blank_and_names_as_text(staff, graded, tmp_path):
@@ -131,7 +168,15 @@ def test_the_class_report_and_its_public_form(staff, graded, tmp_path):
         assert words in page
     assert not re.search(r"<script|src=|https?:", page)
     assert known_as in public
-    assert not re.search("absent|short<|张|BLOCK_N", public)
+    assert "Part of the result is never written · 部分结果从未被写入 (1 student" in public
+    assert not re.search("absent|short<|张|BLOCK_N|gpu_refuses", public)
+
+
+def test_each_kind_of_failing_finding_has_words():
+    errors = {key: entry for key, entry in catalogue().items() if entry.severity == "error"}
+    titled = {key.removeprefix("kind_") for key in section("kinds")} - {"other"}
+    assert titled <= {entry.kind or key for key, entry in errors.items()}
+    assert {each.kind for each in errors.values() if each.kind and not each.kind.startswith("log_")} <= titled
 
 
 def test_a_renamed_copy_stands_out_and_a_common_answer_does_not(course):

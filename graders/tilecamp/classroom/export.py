@@ -29,6 +29,7 @@ COLUMNS = (
     "not_graded",
     "needs_manual_grade",
 )
+NOTHING_HANDED_IN = {"raw_score": 0.0, "late_submission_penalty": 0.0, "score": 0.0}
 
 
 def export(plugin: Any, coursedir: Any, book: Any) -> None:
@@ -87,8 +88,12 @@ def _marks(
     except MissingEntry:
         if task and handed_in:
             return {"not_graded": " ".join(part.cell for part in task.counted)}
-        return {"raw_score": 0.0, "late_submission_penalty": 0.0, "score": 0.0}
+        return NOTHING_HANDED_IN
     grades = [grade for sheet in entry.notebooks for grade in sheet.grades]
+    untouched = all(grade.auto_score is None and grade.manual_score is None for grade in grades)
+    if task and untouched and not handed_in and not course.folder("autograded", name, student).exists():
+        # The rows hold only an extension that was given in advance.
+        return NOTHING_HANDED_IN
     missing = _not_graded(course, book, task, student, handed_in) if task else []
     penalty = entry.late_submission_penalty
     return {

@@ -119,7 +119,7 @@ def _add_changes(commands: Any) -> None:
     _logged(parser)
 
     example = "tilecamp extend s1024 task2 --days 2 --why 'illness'"
-    parser = _add(commands, "extend", _extend, "give a hand-in more time, and redo its late penalty", example)
+    parser = _add(commands, "extend", _extend, "give a student more time, and redo any late penalty", example)
     _hand_in(parser)
     parser.add_argument("--days", metavar="N", type=float, required=True, help="in all; 0 takes it away")
     _logged(parser)
@@ -199,23 +199,24 @@ def _regrade(classroom: "Classroom", options: argparse.Namespace) -> int:
     return 1 if result.problems else 0
 
 
+def _show_change(classroom: "Classroom", number: int) -> int:
+    print(*classroom.history(change=number))
+    return _tell("history_logged", number=number)
+
+
 def _mark(classroom: "Classroom", options: argparse.Namespace) -> int:
     where = options.student, options.task, options.cell
-    return _tell(
-        "history_logged",
-        number=classroom.mark(*where, options.points, why=options.why, comment=options.comment),
-    )
+    number = classroom.mark(*where, options.points, why=options.why, comment=options.comment)
+    return _show_change(classroom, number)
 
 
 def _extend(classroom: "Classroom", options: argparse.Namespace) -> int:
-    return _tell(
-        "history_logged",
-        number=classroom.extend(options.student, options.task, options.days, why=options.why),
-    )
+    number = classroom.extend(options.student, options.task, options.days, why=options.why)
+    return _show_change(classroom, number)
 
 
 def _undo(classroom: "Classroom", options: argparse.Namespace) -> int:
-    return _tell("history_logged", number=classroom.undo(options.change, why=options.why))
+    return _show_change(classroom, classroom.undo(options.change, why=options.why))
 
 
 def _history(classroom: "Classroom", options: argparse.Namespace) -> int:
@@ -231,10 +232,10 @@ def _explain(classroom: "Classroom", options: argparse.Namespace) -> int:
 
 
 def _export(classroom: "Classroom", options: argparse.Namespace) -> int:
-    from tilecamp.staff.exports import blanks
+    from tilecamp.staff.exports import remarks
 
     chosen = {"format": options.format, "tasks": options.task, "missing_as_zero": options.missing_as_zero}
-    for line in blanks(classroom.export(options.file, **chosen)):
+    for line in remarks(classroom.export(options.file, **chosen)):
         print(line)
     return _tell("class_exported", path=options.file)
 

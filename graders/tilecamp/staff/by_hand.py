@@ -8,7 +8,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tilecamp.classroom.course import CourseError, told
+from tilecamp.classroom import gradebook
+from tilecamp.classroom.course import CourseError, told, usable_id
 from tilecamp.classroom.entering import Clerk
 from tilecamp.classroom.history import Action, Change, Effect, Journal, State, changes, effects, state_of
 from tilecamp.classroom.marks import FILE_NAME, REPORT_NAME, read_mark
@@ -29,14 +30,22 @@ def _sheet(clerk: Clerk, student: str) -> Any:
 def _editing(
     office: Office, student: str, task: str, action: Action, why: str, who: str | None
 ) -> Iterator[tuple[Any, Journal]]:
-    """Gives a graded hand-in's rows. Afterwards its late penalty is worked out again."""
+    """Gives a hand-in's rows. Afterwards its late penalty is worked out again."""
     with office.gradebook() as book, office.lock(office.task(task).name):
         clerk = office.clerk(book, office.task(task))
-        mark, journal = office.graded(clerk, student), Journal(clerk, action, why, who)
+        journal, mark = Journal(clerk, action, why, who), None
+        if action == "extend" and not (usable_id(student) and read_mark(clerk.folder(student))):
+            # An extension is often given before the work arrives. nbgrader keeps it in the hand-in's row.
+            office.require_student(clerk, student)
+            gradebook.register(book, office.course, clerk.task)
+            gradebook.admit(book, task, student, office.command.creates_students)
+        else:
+            mark = office.graded(clerk, student)
         with journal.changing(student):
             yield _sheet(clerk, student), journal
             book.db.commit()
-            clerk.commit(mark)
+            if mark:
+                clerk.commit(mark)
 
 
 def give_mark(
@@ -132,7 +141,7 @@ def _restore(clerk: Clerk, effect: Effect, keys: set[tuple[str, str]]) -> None:
         mark = effect.mark and replace(effect.mark, review=())
     if mark:
         clerk.commit(mark)
-    else:
+    elif ("grading", "") in keys:
         for name in (FILE_NAME, REPORT_NAME, TIMESTAMP, f"{clerk.task.name}.ipynb"):
             (folder / name).unlink(missing_ok=True)
         # nbgrader takes the folder itself to mean that the hand-in is graded.
@@ -171,9 +180,9 @@ def _shown(field: str, value: Any) -> str:
     return number(value / timedelta(days=1).total_seconds() if field == "extension" else value)
 
 
-def history(office: Office, task: str | None, student: str | None) -> Iterator[str]:
+def history(office: Office, task: str | None, student: str | None, only: int | None = None) -> Iterator[str]:
     for change in changes(office.course):
-        if task in (None, change.task):
+        if task in (None, change.task) and only in (None, change.number):
             mine = (each for each in effects(office.course, change) if student in (None, each.student))
             if touched := [replace(each, mark=None) for each in mine]:
                 yield described(change, touched)

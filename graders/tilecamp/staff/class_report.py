@@ -16,6 +16,7 @@ from tilecamp.classroom.seed import alias, course_seed
 from tilecamp.classroom.tasks import Task
 from tilecamp.exercises import of_task
 from tilecamp.files import make_folders
+from tilecamp.messages import catalogue
 from tilecamp.report import ExerciseResult, Finding, Verdict
 from tilecamp.show.html import (
     Languages,
@@ -113,8 +114,9 @@ class _Page:
                     seen[result.id, found.kind].setdefault(student, found)
         parts = []
         for (exercise, kind), cases in sorted(seen.items(), key=lambda pair: -len(pair[1]))[:MOST_FINDINGS]:
-            title = f"<code>{escape(exercise)}</code> <code>{escape(kind)}</code>"
-            parts.append(f"<h3>{title}: {self.say('students', count=len(cases))}</h3>")
+            words = label(f"kind_{kind}" if f"kind_{kind}" in catalogue() else "kind_other", self.languages)
+            count = self.say("students", count=len(cases))
+            parts.append(f"<h3><code>{escape(exercise)}</code>: {words} ({count})</h3>")
             if with_code:
                 typical = Counter(each.source for each in cases.values()).most_common(1)[0][0]
                 example = next(each for each in cases.values() if each.source == typical)

@@ -83,17 +83,19 @@ class Classroom:
         return by_hand.give_mark(self._office, student, task, cell, points, comment, why, self._who)
 
     def extend(self, student: str, task: str, days: float, *, why: str) -> int:
-        """Set a graded hand-in's extension, and redo its late penalty. Returns the change's number."""
+        """Set an extension, before or after the work arrives. Returns the change's number."""
         return by_hand.extend(self._office, student, task, days, why, self._who)
 
     def undo(self, change: int, *, why: str) -> int:
         """Put back what a change altered. Returns the number of this new change."""
         return by_hand.undo(self._office, change, why, self._who)
 
-    def history(self, *, task: str | None = None, student: str | None = None) -> list[str]:
+    def history(
+        self, *, task: str | None = None, student: str | None = None, change: int | None = None
+    ) -> list[str]:
         """Each change in words, oldest first."""
         office = self._office
-        return list(by_hand.history(office, task and office.task(task).name, student))
+        return list(by_hand.history(office, task and office.task(task).name, student, change))
 
     def explain(self, student: str, task: str, *, rerun: bool = True) -> Explanation:
         return explain(self._office, student, task, rerun)

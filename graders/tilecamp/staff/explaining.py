@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from datetime import timedelta
 
 from msgspec import structs
 
@@ -24,7 +25,7 @@ from tilecamp.show.text import findings_text, points_text
 from tilecamp.staff.by_hand import history
 from tilecamp.staff.differences import number
 from tilecamp.staff.office import Office
-from tilecamp.staff.totals import cell_points
+from tilecamp.staff.totals import cell_points, totals
 from tilecamp.workers.pool import Pool
 
 
@@ -44,6 +45,9 @@ def explain(office: Office, student: str, name: str, rerun: bool) -> Explanation
     with office.gradebook() as book:
         mark = office.graded(office.clerk(book, task), student)
         now = gradebook.standing(book, name, student)
+        (total,) = totals(office, book, [name], [student])
+        hand_in = book.find_submission(name, student)
+        due, extension = hand_in.duedate, hand_in.extension or timedelta()
     try:
         current = bool(mark.hand_in) and hand_in_digest(course, name, student) == mark.hand_in
     except OSError:
@@ -56,8 +60,11 @@ def explain(office: Office, student: str, name: str, rerun: bool) -> Explanation
     parts = [told("explain_heading", student=student, task=name, **about)]
     parts += [told("explain_replaced")] * (not current)
     parts += [findings_text(mark.paper.notes, name, preferred_language()), *_cells(task, mark, now)]
-    if now.late_penalty:
-        parts.append(told("explain_late", points=number(now.late_penalty)))
+    closing = [told("explain_due", due=due, days=number(extension / timedelta(days=1)))] * bool(due)
+    closing += [told("explain_late", points=number(now.late_penalty))] * bool(now.late_penalty)
+    closing += [told("export_stale_penalty", task=name, students=student)] * total.stale_penalty
+    closing.append(told("explain_total", points=points_text(total.points, total.max_points)))
+    parts.append("\n".join(closing))
     parts += history(office, name, student)
     reproduced = None
     if rerun:
@@ -81,6 +88,8 @@ def _cells(task: Task, mark: Mark, now: Standing) -> Iterator[str]:
             lines.append(told("explain_manual", auto=number(score.auto)))
         if comment := now.comments.get(cell):
             lines.append(told("explain_comment", text=comment))
+        if others := mark.same_log.get(cell):
+            lines.append(told("explain_same_log", others=", ".join(others)))
         result = part and part.result(mark.report)
         if isinstance(result, ExerciseResult):
             lines += _provenance(mark, result)

@@ -15,6 +15,7 @@ from tilecamp.tools.csv_text import csv_bytes
 from tilecamp.tools.grids import Cell
 
 WHO = ("student_id", "last_name", "first_name", "email")
+NOT_CSV = (".db", ".py", ".toml", ".xls", ".ods")
 Rows = list[Sequence[Cell]]
 
 
@@ -105,11 +106,7 @@ def export(
     layout = layout or ("xlsx" if path.suffix.lower() == ".xlsx" else "csv")
     if layout not in WRITERS:
         raise CourseError("export_unknown_format", name=layout, known=", ".join(WRITERS))
-    if (layout == "xlsx") != (path.suffix.lower() == ".xlsx") or path.suffix.lower() in (
-        ".db",
-        ".py",
-        ".toml",
-    ):
+    if (layout == "xlsx") != (path.suffix.lower() == ".xlsx") or path.suffix.lower() in NOT_CSV:
         raise CourseError("export_wrong_suffix", path=path, suffix=".xlsx" if layout == "xlsx" else ".csv")
     with office.gradebook() as book:
         found = totals(office, book, tasks)
@@ -130,13 +127,14 @@ def export(
     return found
 
 
-def blanks(found: Sequence[Total]) -> list[str]:
-    """A line for each reason why cells of a task were left empty."""
-    empty: dict[tuple[str, str], list[str]] = {}
+def remarks(found: Sequence[Total]) -> list[str]:
+    """A line for each reason why cells of a task were left empty, or may yet change."""
+    groups: dict[tuple[str, str], list[str]] = {}
     for each in found:
-        if each.points is None:
-            empty.setdefault((each.task, each.state), []).append(each.student)
+        doubts = {"flagged": bool(each.flagged), "stale_penalty": each.stale_penalty}
+        for key in [f"blank_{each.state}"] if each.points is None else filter(doubts.get, doubts):
+            groups.setdefault((each.task, key), []).append(each.student)
     return [
-        told(f"export_blank_{state}", task=task, count=len(students), students=", ".join(students))
-        for (task, state), students in empty.items()
+        told(f"export_{key}", task=task, count=len(students), students=", ".join(students))
+        for (task, key), students in groups.items()
     ]

@@ -15,6 +15,7 @@ from tilecamp.classroom.entering import Clerk
 from tilecamp.classroom.marks import Mark, read_mark
 from tilecamp.classroom.tasks import Task, read_task, task_names
 from tilecamp.settings import FILE_NAME
+from tilecamp.tools.grids import plain
 
 
 class Office:
@@ -49,8 +50,17 @@ class Office:
         except MissingEntry:
             mark = None
         if mark is None:
+            self.require_student(clerk, student)
             raise CourseError("staff_not_graded", student=student, task=clerk.task.name)
         return mark
+
+    def require_student(self, clerk: Clerk, student: str) -> None:
+        """Raises CourseError unless the id is in the gradebook, or has a hand-in."""
+        names = {each.id: plain(full_name(each)) for each in clerk.book.students}
+        if student not in names and student not in self.course.students("submitted", clerk.task.name):
+            ids = [each for each, name in names.items() if name and name == plain(student)]
+            key = "staff_name_for_id" if ids else "staff_unknown_student"
+            raise CourseError(key, student=student, ids=", ".join(sorted(ids)))
 
     def lock(self, name: str) -> Any:
         return self.course.lock(name, self.command.log.warning)

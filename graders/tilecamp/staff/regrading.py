@@ -12,7 +12,7 @@ from tilecamp.classroom.entering import Clerk, other_work
 from tilecamp.classroom.history import Journal, grading_digest
 from tilecamp.classroom.marks import Mark, read_mark
 from tilecamp.classroom.panel import Entry, Panel, open_panel
-from tilecamp.classroom.submission import read_submission
+from tilecamp.classroom.submission import read_submission, read_time
 from tilecamp.classroom.tasks import Result
 from tilecamp.exercises import of_task
 from tilecamp.messages import preferred_language
@@ -30,7 +30,7 @@ class Regrade:
     problems: dict[str, str] = field(default_factory=dict)
     """For each student, why something is still not graded. Their earlier marks stand."""
     penalties: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """Each late penalty that changed, before and after. A dry run takes no account of new points."""
+    """Each late penalty that changed, before and after."""
     change: int | None = None
     """Its number in the history, if anything was written."""
 
@@ -82,6 +82,26 @@ class _Run:
             return 0, 0
         return now.late_penalty, self.clerk.penalty_due(student)
 
+    def foreseen_penalty(self, mark: Mark, timestamp: str) -> float:
+        """The late penalty that entering this Mark would leave."""
+        book, task = self.clerk.book, self.clerk.task
+        points = {part.cell: part.points(mark.report) for part in task.parts}
+        try:
+            now = gradebook.standing(book, task.name, mark.student)
+            due = book.find_submission(task.name, mark.student).duedate
+        except MissingEntry:
+            now = gradebook.Standing({}, {}, 0)
+            due = next((each.duedate for each in book.assignments if each.name == task.name), None)
+        score = sum(each.points for each in now.scores.values())
+        for cell, new in points.items():
+            if new is not None and not now.settled(cell):
+                score += new - ((now.scores[cell].auto or 0) if cell in now.scores else 0)
+        time = read_time(timestamp)
+        if not (time and due and time > due):
+            return 0
+        penalty = self.clerk.late_penalty(mark.student, score, (time - due).total_seconds())
+        return now.late_penalty if penalty is None else penalty
+
     def chosen(self, students: Collection[str], only: Collection[str]) -> Iterator[Entry]:
         for student in students:
             try:
@@ -121,6 +141,8 @@ class _Run:
                     entry, mark = fresh, self.panel.judge(self.clerk.task, self.exercises).mark(*fresh)
                 self._enter(self.journal, entry, mark, logged=old != new)
                 new, _ = self.penalty(entry.student)
+        else:
+            new = self.foreseen_penalty(mark, entry.submission.paper.timestamp)
         if old != new:
             self.result.penalties[entry.student] = old, new
         manual = self.manual(entry.student)

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from nbgrader.api import MissingEntry
 
 from tilecamp.classroom import gradebook
+from tilecamp.classroom.entering import Clerk
 from tilecamp.classroom.export import score_rows
 from tilecamp.classroom.tasks import Task, role, task_names
 from tilecamp.staff.office import Office
@@ -25,6 +26,10 @@ class Total:
     max_points: float
     late_penalty: float = 0
     cells: dict[str, float | None] = field(default_factory=dict)
+    flagged: tuple[str, ...] = ()
+    """Cells whose points count, and which Formgrader asks a person to look at."""
+    stale_penalty: bool = False
+    """A mark or a due date was set since the late penalty was worked out."""
 
 
 def cell_points(task: Task) -> dict[str, float]:
@@ -32,7 +37,7 @@ def cell_points(task: Task) -> dict[str, float]:
     return {each["grade_id"]: each["points"] for each in roles if each.get("grade") and each["points"]}
 
 
-def totals(office: Office, book: Any, tasks: Collection[str]) -> list[Total]:
+def totals(office: Office, book: Any, tasks: Collection[str], students: Collection[str] = ()) -> list[Total]:
     """Of the named tasks, or of every task that has a hand-in."""
     course = office.course
     with_work = (
@@ -42,19 +47,19 @@ def totals(office: Office, book: Any, tasks: Collection[str]) -> list[Total]:
     )
     found = []
     for task in map(office.task, tasks or with_work):
-        worth = cell_points(task)
-        rows = {row["student_id"]: row for row in score_rows(course, book, [task.name])}
-        for student in sorted({*rows, *(each.id for each in book.students)}):
-            found.append(_total(book, task.name, worth, student, rows.get(student, {})))
+        worth, clerk = cell_points(task), office.clerk(book, task)
+        rows = {row["student_id"]: row for row in score_rows(course, book, [task.name], students)}
+        for student in sorted(students or {*rows, *(each.id for each in book.students)}):
+            found.append(_total(clerk, worth, student, rows.get(student, {})))
     return found
 
 
-def _total(book: Any, task: str, worth: dict[str, float], student: str, row: dict[str, Any]) -> Total:
-    most = sum(worth.values())
+def _total(clerk: Clerk, worth: dict[str, float], student: str, row: dict[str, Any]) -> Total:
+    task, most = clerk.task.name, sum(worth.values())
     if "not_graded" not in row:
         return Total(student, task, "missing", None, most)
     try:
-        now = gradebook.standing(book, task, student)
+        now = gradebook.standing(clerk.book, task, student)
     except MissingEntry:
         return Total(student, task, "not_graded", None, most)
     waiting = row["not_graded"].split()
@@ -65,4 +70,6 @@ def _total(book: Any, task: str, worth: dict[str, float], student: str, row: dic
     }
     state: State = "not_graded" if waiting else "unmarked" if None in cells.values() else "graded"
     points = round(row["score"], 6) if state == "graded" else None
-    return Total(student, task, state, points, most, now.late_penalty, cells)
+    flagged = tuple(name for name in cells if cells[name] is not None and now.scores[name].needs_a_look)
+    stale = state == "graded" and clerk.penalty_due(student) != now.late_penalty
+    return Total(student, task, state, points, most, now.late_penalty, cells, flagged, stale)
