@@ -10,6 +10,7 @@ from support import reference
 from tilecamp.classroom.verify import claims
 from tilecamp.cli import answers, main
 from tilecamp.exercises import EXERCISES
+from tilecamp.exercises.local import load_exercises
 
 MISTAKE = 'format =\u00a01\n[[mistake]]\nexercise = "{}"\nname = "常数"\nsays = "same"\nedits = []\n'
 
@@ -40,3 +41,12 @@ def test_a_mistake_for_a_misspelt_exercise_is_not_passed_over(tmp_path):
     (tmp_path / "mistakes.toml").write_text(MISTAKE.format("tl_ad"), "utf-8")
     with pytest.raises(ValueError, match="is for tl_ad, which"):
         list(claims(EXERCISES["tl_add"], tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("data", "words"), [(b"", "EXERCISE"), ("\n\n# 提示".encode("gbk"), "Save it as UTF-8")]
+)
+def test_a_spec_that_cannot_be_read_is_named(tmp_path, data, words):
+    (tmp_path / "tl_bend.spec.py").write_bytes(data)
+    with pytest.raises(ValueError, match=f"tl_bend.spec.py.*{words}"):
+        load_exercises(tmp_path)

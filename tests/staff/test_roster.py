@@ -93,6 +93,7 @@ def test_headings_captions_and_other_lists_do_not_become_students(tmp_path):
     [
         (["#REF!", "Bo"], "formula"),
         ([1002, "#N/A"], "formula"),
+        (["=A2+1", "=B2"], "never computed"),
         (["制表人", "王老师"], "not like the other ids"),
         ([2024010112345670, "Bo"], "rounded"),
         ([1002, "Müller".encode("cp1252").decode("gbk")], "CSV UTF-8"),

@@ -4,6 +4,7 @@ A spec is Python and runs unconfined. So it is loaded only from a course's maste
 the user names for that purpose, and never because it lies in a folder that is being checked.
 """
 
+import importlib.util
 import os
 import re
 import traceback
@@ -30,7 +31,7 @@ class SpecError(ValueError):
 
 def register(source: str, name: str) -> Exercise:
     """Add the exercise that this text defines, in place of an earlier version of it. Raises SpecError."""
-    if known := next((each for each in EXERCISES.values() if each.source == source), None):
+    if known := next((each for each in EXERCISES.values() if source and each.source == source), None):
         return known
     try:
         names: dict[str, Any] = {"__name__": "spec"}
@@ -87,7 +88,11 @@ def load_exercises(folder: str | os.PathLike[str] = ".") -> list[str]:
         raise SpecError("not_a_folder", folder=folder)
     ids = []
     for path in sorted(Path(folder).glob(f"[!.]*{SUFFIX}")):
-        exercise = register(path.read_text(encoding="utf-8-sig"), str(path))
+        try:
+            source = importlib.util.decode_source(path.read_bytes())
+        except (SyntaxError, UnicodeDecodeError):
+            raise SpecError("spec_not_utf8", path=path) from None
+        exercise = register(source, str(path))
         if path.name != exercise.id + SUFFIX:
             raise SpecError("spec_misnamed", path=path, name=exercise.id + SUFFIX)
         ids.append(exercise.id)

@@ -7,7 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from tilecamp.classroom.course import CourseError, told, usable_id
-from tilecamp.tools.grids import HEADING_ROWS, NOT_DATA, Cell, Grid, as_text, heading_key, plain, read_grids
+from tilecamp.tools.grids import (
+    HEADING_ROWS,
+    NOT_DATA,
+    UNSAVED,
+    Cell,
+    Grid,
+    as_text,
+    heading_key,
+    plain,
+    read_grids,
+)
 
 ID_COLUMNS = (
     "student_id student_number student_no 学号 學號 学生学号 学籍号 学工号 学号/工号 matriculation_number",
@@ -34,7 +44,7 @@ NOT_IN_IDS = re.compile(r"[/\\:*?|\[\]+,;\s]|\.\.|^[-~=]")
 NUMBERED = re.compile(r"[!-~]*[0-9]{3}[!-~]*")
 CAPTION = re.compile(r"[A-Za-z][A-Za-z :]*[0-9]{0,2}[A-Z]?|.*[^\0-\x7f].*", re.DOTALL)
 """Alone in its row among numbered ids, this is a section's name or a line for a signature."""
-FAILED_FORMULA = re.compile(r"#(N/A|(REF|VALUE|NUM|NULL|SPILL|DIV/0)!|NAME\?)")
+FAILED_FORMULA = re.compile(rf"#(N/A|(REF|VALUE|NUM|NULL|SPILL|DIV/0)!|NAME\?)|{UNSAVED}")
 EXCEL_DIGITS = 15
 MOST_PROBLEMS = 30
 

@@ -21,6 +21,8 @@ HEADING_ROWS = 30
 DELIMITERS = (",", ";", "\t", "|")
 NOT_DATA = ("# ", "```")
 OLD_OR_LOCKED_EXCEL = b"\xd0\xcf\x11\xe0"
+UNSAVED = "#FORMULA NOT COMPUTED"
+"""Stands for a formula that a script wrote, and that no spreadsheet has given a value since."""
 IN_BRACKETS = re.compile(r"\s*[(\[](.*)[)\]]$")
 
 Cell = str | int | float | bool | None
@@ -79,9 +81,11 @@ def _delimited(path: Path, data: bytes, find_heading: FindHeading) -> Grid:
         raise UsageError("sheet_unreadable", path=path, reason=f"{error}; look for a stray quote") from None
 
 
-def _value(cell: Any) -> Cell:
+def _value(cell: Any, written: Any) -> Cell:
     """A whole number that the sheet shows with leading zeros, as ids are, keeps them."""
     value = cell.value
+    if value is None and cell.data_type == "n" and written.data_type == "f":
+        return UNSAVED
     if type(value) is int and re.fullmatch("00+", cell.number_format):
         return f"{value:0{len(cell.number_format)}d}"
     return value if isinstance(value, int | float | None) else str(value)
@@ -96,7 +100,9 @@ def _workbook(path: Path, data: bytes) -> dict[str, Grid]:
         if unpacked > LARGEST_FILE:
             raise UsageError("sheet_too_large", path=path, limit=LARGEST_FILE // limits.MIB)
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+            book, formulas = (
+                openpyxl.load_workbook(io.BytesIO(data), data_only=only) for only in (True, False)
+            )
     except UsageError:
         raise
     except Exception as error:
@@ -108,7 +114,8 @@ def _workbook(path: Path, data: bytes) -> dict[str, Grid]:
             continue
         if sheet.max_row * sheet.max_column > MOST_CELLS:
             raise UsageError("sheet_too_many_cells", path=path, sheet=sheet.title, limit=f"{MOST_CELLS:,}")
-        grid = [[_value(cell) for cell in row] for row in sheet.iter_rows()]
+        written = formulas[sheet.title]
+        grid = [[_value(cell, written[cell.coordinate]) for cell in row] for row in sheet.iter_rows()]
         for merged in sheet.merged_cells.ranges:
             for row in grid[merged.min_row : merged.max_row]:
                 row[merged.min_col - 1] = grid[merged.min_row - 1][merged.min_col - 1]
