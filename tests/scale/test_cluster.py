@@ -56,11 +56,17 @@ cp "$1" "$(dirname "$0")/job.sh"
 cd "$(dirname "$0")"
 sed 's/^[^#].*dask_worker/exec &/' job.sh > run.sh
 bash run.sh > job.log 2>&1 &
+echo $! > job.id
 echo "Submitted batch job $!"
 """
 SCANCEL = """#!/bin/bash
 touch "$(dirname "$0")/cancelled"
 grep -qs dask_worker "/proc/$1/cmdline" && kill "$1"
+exit 0
+"""
+SQUEUE = """#!/bin/bash
+job=$(cat "$(dirname "$0")/job.id")
+grep -qs . "/proc/$job/cmdline" && echo "$job"
 exit 0
 """
 
@@ -219,6 +225,16 @@ def test_captures_run_anywhere_a_timing_has_the_gpu_alone_and_the_seed_stays(mon
     assert not any(seed.to_bytes(9, "little") in sent for *_, sent in seen)
 
 
+@pytest.mark.slow
+def test_using_a_cluster_leaves_ctrl_c_as_it_was():
+    script = (
+        "import signal; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "import tilecamp.classroom.cluster; signal.raise_signal(signal.SIGINT)"
+    )
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=False)
+    assert done.stderr.endswith("KeyboardInterrupt\n")
+
+
 def test_only_loopback_goes_without_tls():
     plain = ["tcp://127.0.0.1:1", "tcp://[::1]:1", "tcp://localhost:1", "tls://head.invalid:1"]
     exposed = ["tcp://head.invalid:1", "tcp://192.0.2.1:1", "tcp://127.0.0.1.invalid:1", "tcp://:1"]
@@ -243,13 +259,18 @@ def test_a_slurm_job_asks_for_a_gpu_only_if_the_course_insists():
     assert "host" not in chosen["scheduler_options"]
 
 
-@pytest.mark.slow
-def test_slurm_jobs_join_over_tls_on_loopback_and_are_cancelled(tmp_path, monkeypatch):
-    for name, text in (("sbatch", SBATCH), ("scancel", SCANCEL)):
+@pytest.fixture
+def slurm_commands(tmp_path, monkeypatch):
+    for name, text in (("sbatch", SBATCH), ("scancel", SCANCEL), ("squeue", SQUEUE)):
         (tmp_path / name).write_text(text)
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
     monkeypatch.setattr(cluster, "QUEUE_SECONDS", 120)
+    monkeypatch.setattr(slurm, "ASKING_SECONDS", 0.2)
+
+
+@pytest.mark.slow
+def test_slurm_jobs_join_over_tls_on_loopback_and_are_cancelled(slurm_commands, tmp_path, monkeypatch):
     settings, before = Settings(cluster="slurm:teaching", jobs=1), listening(psutil.Process())
     with cluster.open_cluster(settings, [], LOG) as stages:
         (address,) = stages.workers()
@@ -257,6 +278,11 @@ def test_slurm_jobs_join_over_tls_on_loopback_and_are_cancelled(tmp_path, monkey
         worker = psutil.Process(stages._client.run(os.getpid)[address])
         assert listening(worker) | (listening(psutil.Process()) - before) == {"127.0.0.1"}
         assert Grader(stages, SIMULATOR).grade(ADD, hand_in("nt_add", "")).findings[0].kind == "missing_file"
+
+        worker.kill()
+        monkeypatch.setattr(cluster, "POLL_SECONDS", 0.1)
+        lost = Grader(stages, SIMULATOR).grade(ADD, hand_in("nt_add", ""))
+        assert (lost.points, "have ended" in repr(lost.findings)) == (None, True)
     script = (tmp_path / "job.sh").read_text()
     assert "#SBATCH -p teaching\n" in script
     assert "PRIVATE KEY" not in script + repr(os.environ)
@@ -264,4 +290,18 @@ def test_slurm_jobs_join_over_tls_on_loopback_and_are_cancelled(tmp_path, monkey
 
     (tmp_path / "sbatch").write_text("#!/bin/sh\necho invalid partition >&2\nexit 1\n")
     with pytest.raises(CourseError, match="invalid partition"), cluster.open_cluster(settings, [], LOG):
+        pass
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("status", "said"), [(0, r"jobs \(\d+\) have ended"), (1, "No Dask worker joined")])
+def test_jobs_that_died_are_not_waited_for_if_slurm_says_so(
+    slurm_commands, tmp_path, monkeypatch, status, said
+):
+    (tmp_path / "sbatch").write_text('#!/bin/sh\necho "Submitted batch job 41"\n')
+    (tmp_path / "squeue").write_text(f"#!/bin/sh\necho 410\nexit {status}\n")
+    (tmp_path / "scancel").write_text("#!/bin/sh\n")
+    monkeypatch.setattr(cluster, "QUEUE_SECONDS", 0.5)
+    settings = Settings(cluster="slurm:teaching", jobs=1)
+    with pytest.raises(CourseError, match=said), cluster.open_cluster(settings, [], LOG):
         pass

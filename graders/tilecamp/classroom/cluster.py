@@ -37,6 +37,7 @@ GPU = "GPU"
 """The Dask resource of a worker that has one."""
 MOST_JOBS = 32
 POLL_SECONDS = 5
+JOIN_POLL_SECONDS = 0.2
 PATIENCE_SECONDS = 120
 QUEUE_SECONDS = 3600
 """How long to do without a worker: on a scheduler that runs by itself, and while Slurm jobs wait."""
@@ -45,11 +46,14 @@ QUEUE_SECONDS = 3600
 class Cluster:
     """Stages, each as one task. Dask runs a task again if its worker dies."""
 
-    def __init__(self, client: Any, settings: Settings, private: Sequence[Path], patience: float) -> None:
+    def __init__(
+        self, client: Any, settings: Settings, private: Sequence[Path], queued: slurm.Jobs | None
+    ) -> None:
         self._client = client
         self._settings = settings
         self._private = tuple(private)
-        self._patience = patience
+        self._queued = queued
+        self._patience: float = QUEUE_SECONDS if queued else PATIENCE_SECONDS
         self._toolchain = ""
         self._last_seen = dict.fromkeys((False, True), time.monotonic())
 
@@ -61,16 +65,19 @@ class Cluster:
 
     @property
     def jobs(self) -> int:
-        if self._settings.jobs or self._settings.cluster.startswith(slurm.PREFIX):
+        if self._settings.jobs or self._queued:
             return self._settings.jobs or slurm.DEFAULT_JOBS
         return min(max(sum(each["nthreads"] for each in self.workers().values()), 1), MOST_JOBS)
 
     def admit_workers(self) -> None:
         """Wait for the first worker, and refuse a cluster that would not grade as this machine does."""
-        try:
-            self._client.wait_for_workers(1, timeout=self._patience)
-        except TimeoutError:
-            raise CourseError("scale_no_workers", seconds=self._patience) from None
+        deadline = time.monotonic() + self._patience
+        while not self.workers():
+            if self._queued and self._queued.ended():
+                raise CourseError("scale_slurm_ended", jobs=", ".join(self._queued.ids))
+            if time.monotonic() > deadline:
+                raise CourseError("scale_no_workers", seconds=self._patience)
+            time.sleep(JOIN_POLL_SECONDS)
         for name, theirs in self._client.run(installation, on_error="return").items():
             found = (
                 cluster_worker.differences(theirs, installation()) if type(theirs) is dict else repr(theirs)
@@ -144,9 +151,13 @@ class Cluster:
     def _require_worker(self, with_gpu: bool) -> None:
         """Dask would wait for ever."""
         now = time.monotonic()
-        if now - self._last_seen[with_gpu] > POLL_SECONDS and self.workers(with_gpu):
+        if now - self._last_seen[with_gpu] <= POLL_SECONDS:
+            return
+        if self.workers(with_gpu):
             self._last_seen[with_gpu] = now
-        if now - self._last_seen[with_gpu] > self._patience + POLL_SECONDS:
+        elif self._queued and self._queued.ended():
+            raise GraderFault(told("scale_slurm_ended", jobs=", ".join(self._queued.ids)))
+        elif now - self._last_seen[with_gpu] > self._patience + POLL_SECONDS:
             raise GraderFault(f"the Dask cluster has had no worker for this task for {self._patience:g} s")
 
 
@@ -162,9 +173,10 @@ def in_the_open(address: str) -> bool:
 def open_cluster(settings: Settings, private: Sequence[Path], log: logging.Logger) -> Iterator[Cluster]:
     """Raises CourseError if the cluster cannot be reached, or should not be used."""
     with ExitStack() as opened:
-        address, patience = settings.cluster, PATIENCE_SECONDS
+        address, queued = settings.cluster, None
         if address.startswith(slurm.PREFIX):
-            address, patience = opened.enter_context(slurm.scheduler(settings, log)), QUEUE_SECONDS
+            queued = opened.enter_context(slurm.scheduler(settings, log))
+            address = queued.address
         elif in_the_open(address):
             raise CourseError("scale_needs_tls", address=address)
         try:
@@ -172,7 +184,7 @@ def open_cluster(settings: Settings, private: Sequence[Path], log: logging.Logge
         except (OSError, TypeError, ValueError, RuntimeError) as error:
             raise CourseError("scale_no_scheduler", address=address, reason=error) from None
         opened.callback(client.close)
-        cluster = Cluster(client, settings, private, patience)
+        cluster = Cluster(client, settings, private, queued)
         log.info(told("scale_waiting", address=address))
         cluster.admit_workers()
         log.info(told("scale_cluster", workers=len(cluster.workers()), gpus=len(cluster.workers(True))))

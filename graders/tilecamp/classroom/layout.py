@@ -14,7 +14,16 @@ from tilecamp.files import share, write_whole
 from tilecamp.settings import FILE_NAME
 
 COURSE_FILES = ("nbgrader_config.py", "nbgrader_config.json", FILE_NAME)
-NOT_FOR_GIT = (PRIVATE_FOLDER, "gradebook.db", "grades.csv", "submitted", "autograded", "feedback", "reports")
+NOT_FOR_GIT = (
+    PRIVATE_FOLDER,
+    "gradebook.db",
+    "grades.csv",
+    "submitted",
+    "autograded",
+    "feedback",
+    "reports",
+    "slurm-*.out",
+)
 SHARING = b"\n# The staff share this folder through its group.\nc.CourseDirectory.groupshared = True\n"
 VALIDATE_SECONDS = 900
 """For each cell. nbgrader's own limit, 30, would fail a right answer on a slow machine."""

@@ -3,16 +3,18 @@
 import logging
 import math
 import os
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+import subprocess
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import dask
-from dask_jobqueue import SLURMCluster
-from dask_jobqueue.slurm import SLURMJob
 from distributed import Security, Status
 
 from tilecamp import limits
+from tilecamp.adapters.jobqueue import SLURMCluster, SLURMJob
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.settings import Settings
 
@@ -20,6 +22,31 @@ PREFIX = "slurm:"
 DEFAULT_JOBS = 16
 DEFAULT_CORES = 8
 LOOPBACK = "127.0.0.1"
+JOB_NAME = "tilecamp"
+ASKING_SECONDS = 15
+"""Between two questions to Slurm's controller, which a whole site shares."""
+
+
+class Jobs:
+    """The jobs of one run, and the address of their scheduler. It is safe to use from several threads."""
+
+    def __init__(self, address: str, ids: Sequence[str]) -> None:
+        self.address = address
+        self.ids = ids
+        self._lock = threading.Lock()
+        self._ended = False
+        self._due = 0.0
+
+    def ended(self) -> bool:
+        """Whether none of them waits or runs any longer. If Slurm does not say, they may."""
+        command = ["squeue", "--all", "--noheader", "--name", JOB_NAME, "--format", "%i"]
+        with self._lock:
+            if not self._ended and time.monotonic() >= self._due:
+                with suppress(OSError, subprocess.SubprocessError):
+                    done = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True)
+                    self._ended = set(self.ids).isdisjoint(done.stdout.split())
+                self._due = time.monotonic() + ASKING_SECONDS
+            return self._ended
 
 
 class _Job(SLURMJob):
@@ -61,7 +88,7 @@ def options(settings: Settings) -> dict[str, Any]:
         arguments += ["--host", LOOPBACK]
     return {
         "queue": settings.cluster.removeprefix(PREFIX),
-        "job_name": "tilecamp",
+        "job_name": JOB_NAME,
         "cores": cores,
         "processes": 1,
         "nanny": False,
@@ -102,8 +129,8 @@ def _certificates() -> Iterator[None]:
 
 
 @contextmanager
-def scheduler(settings: Settings, log: logging.Logger) -> Iterator[str]:
-    """The address of a scheduler whose jobs have been submitted. Leaving cancels them."""
+def scheduler(settings: Settings, log: logging.Logger) -> Iterator[Jobs]:
+    """Start a scheduler and submit its jobs. Leaving cancels them."""
     chosen = options(settings)
     if chosen["scheduler_options"].get("host") == LOOPBACK:
         log.warning(told("scale_slurm_loopback"))
@@ -116,7 +143,7 @@ def scheduler(settings: Settings, log: logging.Logger) -> Iterator[str]:
                 raise refusal
         except (OSError, ValueError, RuntimeError) as error:
             raise CourseError("scale_slurm_failed", queue=chosen["queue"], reason=error) from None
-        yield cluster.scheduler_address
+        yield Jobs(cluster.scheduler_address, [job.job_id for job in cluster.workers.values() if job.job_id])
 
 
 async def _refusal(cluster: Any) -> Exception | None:
