@@ -54,8 +54,7 @@ EXERCISE = replace(
 SBATCH = """#!/bin/bash
 cp "$1" "$(dirname "$0")/job.sh"
 cd "$(dirname "$0")"
-sed 's/^[^#].*dask_worker/exec &/' job.sh > run.sh
-bash run.sh > job.log 2>&1 &
+bash job.sh > job.log 2>&1 &
 echo $! > job.id
 echo "Submitted batch job $!"
 """
@@ -276,6 +275,7 @@ def test_slurm_jobs_join_over_tls_on_loopback_and_are_cancelled(slurm_commands, 
         (address,) = stages.workers()
         assert address.startswith("tls://127.0.0.1:")
         worker = psutil.Process(stages._client.run(os.getpid)[address])
+        assert worker.pid == int((tmp_path / "job.id").read_text())
         assert listening(worker) | (listening(psutil.Process()) - before) == {"127.0.0.1"}
         assert Grader(stages, SIMULATOR).grade(ADD, hand_in("nt_add", "")).findings[0].kind == "missing_file"
 

@@ -3,7 +3,9 @@
 import logging
 import math
 import os
+import shlex
 import subprocess
+import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -92,6 +94,8 @@ def options(settings: Settings) -> dict[str, Any]:
         "cores": cores,
         "processes": 1,
         "nanny": False,
+        # A worker that is cancelled while it closes can hang. As the job's own process, Slurm still kills it.
+        "python": _configured("python") or f"exec {shlex.quote(sys.executable)}",
         "memory": _configured("memory") or f"{memory // limits.GIB}GiB",
         "job_extra_directives": directives,
         "worker_extra_args": arguments,
