@@ -134,6 +134,7 @@ def test_mistake_is_explained(pool, name):
     assert words in found.message
     assert "Traceback" not in found.message
     assert found.zh.message != found.message
+    assert bool(found.lesson) == bool(found.line and kind not in ("syntax_error", "missing_module"))
 
 
 def test_an_exercise_can_forbid_copies(pool):

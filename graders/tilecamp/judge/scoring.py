@@ -18,6 +18,8 @@ MOST_FINDINGS = 6
 SHOWN_OUTPUT = 2000
 VAGUE = ("wrong_values", "unwritten_all")
 """These add nothing to an earlier finding of their kind."""
+PLAIN_PYTHON = ("syntax_error", "missing_module")
+"""No lesson helps with these kinds."""
 
 
 def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = None) -> Finding:
@@ -28,7 +30,7 @@ def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = 
     site = seen.site if seen.site and seen.site.file in hand_in.sources else None
     safe = Clue(seen.key, values, site, printable(seen.detail, 6000))
     found = finding(safe, source=hand_in.line(site), case=label(case) if case else "", again=again)
-    if found.severity != "error" or site is None:
+    if found.severity != "error" or site is None or found.kind in PLAIN_PYTHON:
         return found
     chinese = replace(found.zh, lesson=lesson_line(exercise, "zh"))
     return replace(found, lesson=lesson_line(exercise, "en"), zh=chinese)
