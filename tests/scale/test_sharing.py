@@ -51,7 +51,7 @@ def test_an_answer_that_differs_in_one_case_shares_none(grader):
 
 
 @pytest.mark.slow
-def test_a_replay_that_lost_its_worker_is_not_kept(grader, tmp_path, monkeypatch):
+def test_a_replay_that_ran_out_of_time_is_not_kept(grader, tmp_path, monkeypatch):
     monkeypatch.setattr(limits, "SIMULATE_SECONDS", 0)
     assert grade(grader, answer("tl_add", "bo")).verdict == "not_graded"
     assert list(tmp_path.iterdir()) == []

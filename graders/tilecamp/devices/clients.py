@@ -125,13 +125,16 @@ class Simulator(Client):
         if not self._out_of_time:
             try:
                 left = limits.SIMULATE_SECONDS - self.worker().spent
-                return self.run_program(Replay(self.arch, choice, padding, shuffle), program, inputs, left)
+                # A quick reply comes before the clock is looked at.
+                if left > 0:
+                    request = Replay(self.arch, choice, padding, shuffle)
+                    return self.run_program(request, program, inputs, left)
             except WorkerLost as lost:
                 if lost.clue.key != "overdue":
                     return stopped(
                         lost.clue if lost.clue.key == "output_limit" else _our_loss(lost, "simulator")
                     )
-                self._out_of_time = True
+            self._out_of_time = self.disturbed = True
         return stopped(clue("simulator_time", limit=limits.SIMULATE_SECONDS))
 
 
