@@ -16,7 +16,7 @@ import msgspec
 
 from tilecamp.classroom.course import CourseError
 from tilecamp.files import write_whole
-from tilecamp.records import Record, read_stored
+from tilecamp.records import Record, json_document, read_stored
 
 FORMAT = 1
 RECORD_NAME = ".tilecamp-course.json"
@@ -62,7 +62,7 @@ def update(root: Path, files: Mapping[str, bytes], handout: Handout) -> Changes:
 
     def record() -> None:
         now = msgspec.structs.replace(handout, given=given, offered=offered)
-        write_whole(root / RECORD_NAME, msgspec.json.format(msgspec.json.encode(now), indent=1))
+        write_whole(root / RECORD_NAME, json_document(now))
 
     root.mkdir(parents=True, exist_ok=True)
     record()
