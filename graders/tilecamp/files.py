@@ -1,5 +1,6 @@
-"""Writing files safely, and sharing them."""
+"""Reading text as people save it, writing files safely, and sharing them."""
 
+import codecs
 import os
 import secrets
 import stat
@@ -8,6 +9,20 @@ from pathlib import Path
 
 SHARED = stat.S_ISGID | stat.S_IWGRP
 """The marks of a folder in which a group works. What is made in it is the group's, whatever the umask."""
+
+
+def decode_text(data: bytes) -> str:
+    """Text as editors save it: UTF-8 with or without a BOM, UTF-16 with one, GBK, or a Western code page."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    for encoding in ("utf-16",) if wide else ("utf-8-sig", "gb18030"):
+        try:
+            text = data.decode(encoding)
+            break
+        except UnicodeDecodeError:
+            continue
+    else:
+        text = data.decode("cp1252", errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _is_shared(folder: Path) -> bool:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, get_args, get_origin, get_type_hints
 import msgspec
 from msgspec import Meta
 
+from tilecamp.files import decode_text
 from tilecamp.records import Record
 
 FILE_NAME = "tilecamp.toml"
@@ -56,14 +57,12 @@ def _check_names(table: dict[str, object]) -> None:
 
 def read_toml(path: Path) -> dict[str, object]:
     """A file that a person edits. Raises OSError or ValueError."""
-    raw = path.read_bytes()
-    wide = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
+    text = decode_text(path.read_bytes())
     try:
-        text = raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = raw.decode("gb18030")
-    # Web pages and Chinese input methods give spaces that TOML does not know.
-    return tomllib.loads("\n".join(text.translate({0xA0: " ", 0x3000: " "}).splitlines()))
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError:
+        # Web pages and Chinese input methods give spaces that TOML knows only inside strings.
+        return tomllib.loads("\n".join(text.translate({0xA0: " ", 0x3000: " "}).splitlines()))
 
 
 def read_settings(path: Path) -> Settings:

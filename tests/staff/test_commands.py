@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from support import reference
+from tilecamp.classroom.mistakes import read_mistakes
 from tilecamp.classroom.verify import claims
 from tilecamp.cli import answers, main
 from tilecamp.exercises import EXERCISES
@@ -41,6 +42,13 @@ def test_a_mistake_for_a_misspelt_exercise_is_not_passed_over(tmp_path):
     (tmp_path / "mistakes.toml").write_text(MISTAKE.format("tl_ad"), "utf-8")
     with pytest.raises(ValueError, match="is for tl_ad, which"):
         list(claims(EXERCISES["tl_add"], tmp_path))
+
+
+@pytest.mark.parametrize(("name", "encoding"), [("全角\u3000空格", "utf-8"), ("café", "cp1252")])
+def test_a_mistakes_text_is_read_as_it_was_written(tmp_path, name, encoding):
+    valid = MISTAKE.format("tl_add").replace("\u3000", " ").replace("\xa0", " ")
+    (tmp_path / "mistakes.toml").write_text(valid.replace("常数", name), encoding)
+    assert [each.name for each in read_mistakes(tmp_path)] == [name]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,5 @@
 """Reading a student's folder: its Python files as text, and nothing through a link."""
 
-import codecs
 import os
 import re
 import stat
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from tilecamp import limits
 from tilecamp.clues import Clue, Site, Stop, clue, printable
+from tilecamp.files import decode_text
 
 SKIPPED_FOLDERS = {"__pycache__", "__MACOSX", "venv", "node_modules"}
 MOST_ENTRIES = 5000
@@ -26,20 +26,6 @@ class HandIn:
     def line(self, site: Site | None) -> str:
         lines = self.sources.get(site.file, "").split("\n") if site else []
         return printable(lines[site.line - 1].strip(), 200) if site and site.line <= len(lines) else ""
-
-
-def decode_text(data: bytes) -> str:
-    """Text as editors save it: UTF-8 with or without a BOM, UTF-16 with one, GBK, or a Western code page."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    for encoding in ("utf-16",) if wide else ("utf-8-sig", "gb18030"):
-        try:
-            text = data.decode(encoding)
-            break
-        except UnicodeDecodeError:
-            continue
-    else:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_regular_file(path: Path, name: str, limit: int = limits.FILE_BYTES) -> bytes:

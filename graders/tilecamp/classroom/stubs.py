@@ -5,9 +5,10 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from tilecamp.capture.hand_in import CODING_LINE, decode_text
+from tilecamp.capture.hand_in import CODING_LINE
 from tilecamp.classroom.course import CourseError
 from tilecamp.exercises import of_task
+from tilecamp.files import decode_text
 
 STUB = ("# YOUR CODE HERE  在这里写你的代码", "raise NotImplementedError")
 MARKER = re.compile(r"([ \t]*)#+[ \t]*(BEGIN|END)[ \t_-]*SOLUTION\b.*", re.IGNORECASE)

@@ -14,12 +14,13 @@ import dateutil.parser
 from nbgrader.utils import parse_utc
 
 from tilecamp import limits
-from tilecamp.capture.hand_in import HandIn, decode_text, read_hand_in, read_regular_file
+from tilecamp.capture.hand_in import HandIn, read_hand_in, read_regular_file
 from tilecamp.classroom.course import Course
 from tilecamp.classroom.marks import Paper
 from tilecamp.classroom.tasks import Task
 from tilecamp.clues import Clue, Stop, clue, printable
 from tilecamp.exercises import logs_of_task, of_task
+from tilecamp.files import decode_text
 from tilecamp.report import finding
 
 TIMESTAMP = "timestamp.txt"

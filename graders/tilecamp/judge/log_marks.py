@@ -5,8 +5,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from tilecamp.capture.hand_in import decode_text, read_regular_file
+from tilecamp.capture.hand_in import read_regular_file
 from tilecamp.clues import Clue, Stop, clue, printable
+from tilecamp.files import decode_text
 from tilecamp.judge.trial import verdict_of
 from tilecamp.report import LogMark, Table, finding
 

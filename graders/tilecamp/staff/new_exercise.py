@@ -8,14 +8,13 @@ from typing import Any
 
 import nbformat
 
-from tilecamp.capture.hand_in import decode_text
 from tilecamp.classroom import scaffold
 from tilecamp.classroom.course import CourseError
 from tilecamp.classroom.stubs import MISTAKES_FILE
 from tilecamp.exercises import EXERCISES, LOGS, logs_of_task, of_task
 from tilecamp.exercises.local import NAME, SUFFIX, register, usable_name
 from tilecamp.exercises.spec import Exercise
-from tilecamp.files import make_folders, write_whole
+from tilecamp.files import decode_text, make_folders, write_whole
 from tilecamp.program import KernelLanguage
 from tilecamp.staff.office import Office
 

@@ -5,10 +5,10 @@ from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from tilecamp.capture.hand_in import decode_text
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.stubs import MISTAKES_FILE
 from tilecamp.classroom.submission import NOT_COLLECTED, SECRET, TIMESTAMP
+from tilecamp.files import decode_text
 from tilecamp.staff.archives import HAND_IN_BYTES, HAND_IN_FILES, Entry, unpacked
 
 COPY_MARKS = r"(?:[ _-]*(?:[(（]\d+[)）]|copy|的?副本|(?<=[ -])\d{1,2}))*"

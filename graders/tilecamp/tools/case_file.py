@@ -13,11 +13,11 @@ import numpy as np
 from msgspec import Meta
 
 from tilecamp import limits
-from tilecamp.capture.hand_in import decode_text
 from tilecamp.capture.protocol import Argument, Invocation
 from tilecamp.dtypes import DTYPES, Array, is_float
 from tilecamp.exercises.cases import LARGEST_CUSTOM_TENSOR, derive
 from tilecamp.exercises.values import COMMON
+from tilecamp.files import decode_text
 from tilecamp.program import Input, KernelLanguage, Scalar, View, contiguous_strides
 from tilecamp.records import Record
 from tilecamp.tools.common import UsageError

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp import limits
-from tilecamp.capture.hand_in import decode_text
+from tilecamp.files import decode_text
 from tilecamp.tools.common import UsageError
 
 LARGEST_FILE = 64 * limits.MIB

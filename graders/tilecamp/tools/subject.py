@@ -15,13 +15,14 @@ from pathlib import Path
 import msgspec
 
 from tilecamp.capture.client import Capture
-from tilecamp.capture.hand_in import HandIn, decode_text, read_hand_in, read_regular_file
+from tilecamp.capture.hand_in import HandIn, read_hand_in, read_regular_file
 from tilecamp.capture.protocol import Request
 from tilecamp.clues import Clue, Stop, clue, printable
 from tilecamp.dtypes import Array
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises import cases as exercise_cases
 from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.files import decode_text
 from tilecamp.judge.answers import as_answered
 from tilecamp.judge.case_data import case_data
 from tilecamp.judge.examiner import SMALL_BYTES, invocation
