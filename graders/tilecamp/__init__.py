@@ -19,6 +19,7 @@ _HOMES = {
     "ready": "tilecamp.student.lab.readiness",
     "set_up": "tilecamp.student.hosted",
     "set_language": "tilecamp.student.preferences",
+    "words": "tilecamp.show.fonts",
     "login": "tilecamp.student.logging_in",
     "submit": "tilecamp.student.submitting",
     "hint": "tilecamp.student.hints",

@@ -15,12 +15,12 @@ from tilecamp.exercises.cases import label, least_bytes
 from tilecamp.exercises.roofline import roofline
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.hardware.cost_model import chip_for
-from tilecamp.messages import Language, preferred_language, say
+from tilecamp.messages import say
 from tilecamp.records.base import Record
 from tilecamp.records.bench_log import BenchLog, Count, Positive
 from tilecamp.records.clues import Text
 from tilecamp.records.report import Device
-from tilecamp.show.fonts import chinese_font
+from tilecamp.show.fonts import chinese_font, picture_language
 
 BLUE, ORANGE, GREY, INK = "#1f6fb2", "#e8a33d", "#6e7781", "#1f2328"
 INCHES, DPI, PIXELS = 10, 160, 900
@@ -50,7 +50,7 @@ class Plot:
     def __init__(self, exercise: Exercise, log: BenchLog, attempts: Sequence[BenchAttempt]) -> None:
         assert exercise.benchmark is not None
         self._exercise, self._flops, self._device = exercise, exercise.benchmark.flops, log.device
-        self._language: Language = preferred_language() if chinese_font() else "en"
+        self._language = picture_language()
         self._is_measured = log.device.kind != "cpu"
         self._attempts = [each for each in attempts if each.device == log.device]
         self._peer = {row.case: row.pytorch.microseconds for row in log.rows if row.pytorch}

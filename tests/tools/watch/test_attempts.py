@@ -77,7 +77,7 @@ def test_estimates_and_roofs_follow_the_architecture():
 def test_chinese_labels_need_a_chinese_font(monkeypatch):
     monkeypatch.setenv("TILECAMP_LANG", "zh")
     for font, words in ((("DejaVu Sans",), "本次尝试"), ((), "this attempt")):
-        monkeypatch.setattr(plots, "chinese_font", lambda font=font: font)
+        monkeypatch.setattr("tilecamp.show.fonts.chinese_font", lambda font=font: font)
         assert words in plotted(ADD, made_up(ADD, H100))[1]
 
 

@@ -10,8 +10,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from tilecamp.messages import Language, preferred_language, say
-from tilecamp.show.fonts import chinese_font
+from tilecamp.messages import preferred_language, say
+from tilecamp.show.fonts import chinese_font, picture_language
 from tilecamp.show.tensors.legend import INK, PAPER, QUIET, CellState, in_order
 from tilecamp.show.text import width_of
 
@@ -52,7 +52,7 @@ class Canvas:
         """Where the next thing goes."""
         self.right = 0.0
         """How far anything has reached."""
-        self.language: Language = preferred_language() if chinese_font() else "en"
+        self.language = picture_language()
 
     def say(self, key: str, /, **values: object) -> str:
         return say(key, self.language, **values)

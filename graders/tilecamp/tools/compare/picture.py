@@ -1,4 +1,4 @@
-"""Where the errors lie, as a PNG with tile borders. Its words are English, like those of the report."""
+"""Where the errors lie, as a PNG with tile borders."""
 
 import math
 from collections.abc import Sequence
@@ -36,10 +36,10 @@ def draw(accuracy: Accuracy, errors: ErrorMap, golden: Array, actual: Array, til
     least = min(accuracy.thresholds.diff_thd, accuracy.thresholds.max_diff_hd)
     low, largest = max(least, 1e-9), errors.cells[np.isfinite(errors.cells)].max(initial=0)
     bounds = [least, *np.geomspace(low, np.clip(largest, 10 * low, 1e6 * low), len(SHADES) + 1)[1:-1]]
-    colours = {"within DiffThd": UNTOUCHED.on_paper}
-    colours |= {f"RateDiff > {bound:.3g}": shade for bound, shade in zip(bounds, SHADES, strict=True)}
-    colours["NaN, infinite or never written"] = UNWRITTEN.colour
     canvas, shape, tiles = Canvas(), (1, 1, *accuracy.shape), (0, 0, *tile)
+    colours = {canvas.say("accuracy_key_within"): UNTOUCHED.on_paper}
+    colours |= {f"RateDiff > {bound:.3g}": shade for bound, shade in zip(bounds, SHADES, strict=True)}
+    colours[canvas.say("accuracy_key_not_finite")] = UNWRITTEN.colour
 
     def paint(rates: Array, rows: range, columns: range, pooled: tuple[int, int], height: float) -> None:
         layout = Layout(errors.matrix, (rows, columns), (0, 1), (len(rows), len(columns)))
@@ -52,10 +52,12 @@ def draw(accuracy: Accuracy, errors: ErrorMap, golden: Array, actual: Array, til
         grid.rule(across, down, colors=INK, linewidths=0.7 if max(len(across), len(down)) < 20 else 0.3)
         canvas.top = grid.y(len(rows)) + 0.2
 
-    about = ["Rows run through every axis but the last."] * (len(accuracy.shape) > 2)
-    about += [f"A cell shows the worst of {math.prod(errors.cell):,}."] * (errors.cell != (1, 1))
-    about += [f"Dark lines are borders of a {' × '.join(map(str, tile))} tile."] * bool(tile)
-    title = f"{accuracy.counts.wrong:,} elements of {list(accuracy.shape)} are over DiffThd"
+    about = [canvas.say("accuracy_about_rows")] * (len(accuracy.shape) > 2)
+    about += [canvas.say("accuracy_about_cells", count=f"{math.prod(errors.cell):,}")] * (
+        errors.cell != (1, 1)
+    )
+    about += [canvas.say("accuracy_about_tiles", tile=" × ".join(map(str, tile)))] * bool(tile)
+    title = canvas.say("accuracy_title", count=f"{accuracy.counts.wrong:,}", shape=list(accuracy.shape))
     canvas.heading(title, " ".join(about))
     paint(errors.cells, range(errors.matrix[0]), range(errors.matrix[1]), errors.cell, 3)
     if accuracy.first_wrong is not None and any(np.greater(errors.matrix, CLOSE_UP)):
@@ -63,7 +65,7 @@ def draw(accuracy: Accuracy, errors: ErrorMap, golden: Array, actual: Array, til
         rows, columns = map(around, first, CLOSE_UP, map(range, errors.matrix))
         offsets = np.array(rows)[:, None] * errors.matrix[1] + columns
         _, rates = differences(widened(golden.flat[offsets]), widened(actual.flat[offsets]), accuracy.floor)
-        canvas.heading("Around the first error", "")
+        canvas.heading(canvas.say("accuracy_close_up"), "")
         paint(rates, rows, columns, (1, 1), 1.6)
     canvas.keys(colours)
     return canvas.finish().png

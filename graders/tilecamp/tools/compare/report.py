@@ -65,7 +65,7 @@ class Compared:
         summary = (f"{limits.diff_thd:g}", _percent(limits.pct_thd), _percent(found.pct_rlt), found.result)
         yield Rows([("DiffThd", "PctThd", "PctRlt", "Result"), summary])
         if not self.passed:
-            yield Rows([COLUMNS, *map(_cells, found.worst)], "Error Line")
+            yield Rows([COLUMNS, *map(_cells, found.worst)], say("accuracy_error_line", language))
         yield from self._remarks(language)
         if drawn and found.first_wrong is not None:
             yield Png(self.picture, say("accuracy_picture", language))

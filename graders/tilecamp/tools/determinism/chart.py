@@ -1,4 +1,4 @@
-"""The report as a picture. Its own labels are in English, which every font can show."""
+"""The report as a picture."""
 
 import io
 import warnings
@@ -8,13 +8,23 @@ from typing import Any
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
+from tilecamp.messages import say
 from tilecamp.records.clues import printable
-from tilecamp.show.fonts import chinese_font
+from tilecamp.show.fonts import chinese_font, picture_language
 from tilecamp.tools.determinism.report import SEVERE_PERCENT, Findings, Measurement, Pair
 
 MOST_BARS = 30
 BLUE, ORANGE, GREY = "#1f6fb2", "#e8a33d", "#59636e"
-SOURCES = {"gpu": "on {}", "results": "from {}", "simulator": "on the simulator", "nothing": "not run"}
+TITLES = {
+    "gpu": "det_chart_on_gpu",
+    "results": "det_chart_from_sheet",
+    "simulator": "det_chart_simulated",
+    "nothing": "det_chart_nothing",
+}
+
+
+def _words(key: str, /, **values: object) -> str:
+    return say(key, picture_language(), **values)
 
 
 def _changed(run: Measurement | None) -> float | None:
@@ -35,30 +45,30 @@ def _degradation(axes: Any, pairs: Sequence[Pair]) -> None:
     for severe, style in ((False, {"color": BLUE}), (True, {"color": ORANGE, "hatch": "//"})):
         places = [at for at, pair in enumerate(pairs) if pair.severe is severe]
         if places:
-            label = "severe" if severe else "not severe"
+            label = _words("det_chart_severe" if severe else "det_chart_not_severe")
             sizes = [pairs[at].degradation for at in places]
             bars = axes.barh(places, sizes, 0.62, edgecolor="white", label=label, **style)
             axes.bar_label(bars, fmt="%.2f%%", padding=3, fontsize=8, bbox={"color": "white", "pad": 0})
     axes.axvline(0, color=GREY, linewidth=0.8)
-    axes.axvline(SEVERE_PERCENT, color=GREY, linestyle="--", linewidth=1, label=f"{SEVERE_PERCENT}% slower")
+    limit = _words("det_chart_limit", percent=SEVERE_PERCENT)
+    axes.axvline(SEVERE_PERCENT, color=GREY, linestyle="--", linewidth=1, label=limit)
     figures = [0, SEVERE_PERCENT, *(pair.degradation or 0 for pair in pairs)]
     low, high = min(figures), max(figures)
     room = 0.22 * (high - low)
-    axes.set(xlabel="degradation (%): how much longer the deterministic way takes")
+    axes.set(xlabel=_words("det_chart_degradation"))
     axes.set_xlim(low - room if low else 0, high + room)
 
 
 def _repeatability(axes: Any, pairs: Sequence[Pair]) -> None:
-    ways = (("deterministic", -0.19, "#1b3a57", True), ("non-deterministic", 0.19, "#9db7cf", False))
-    for label, shift, colour, deterministic in ways:
+    ways = (("det_chart_det", -0.19, "#1b3a57", True), ("det_chart_nondet", 0.19, "#9db7cf", False))
+    not_run, same = _words("det_chart_not_run"), _words("det_chart_same")
+    for key, shift, colour, deterministic in ways:
         shares = [_changed(pair.det if deterministic else pair.nondet) for pair in pairs]
         places = [at + shift for at in range(len(pairs))]
-        bars = axes.barh(places, [share or 0 for share in shares], 0.36, color=colour, label=label)
-        words = [
-            "not run" if share is None else f"{share:.3g}%" if share else "same bits" for share in shares
-        ]
+        bars = axes.barh(places, [share or 0 for share in shares], 0.36, color=colour, label=_words(key))
+        words = [not_run if share is None else f"{share:.3g}%" if share else same for share in shares]
         axes.bar_label(bars, words, padding=3, fontsize=8)
-    axes.set(xlabel="elements whose bits changed between runs (%)", xlim=(0, 115), xticks=range(0, 101, 25))
+    axes.set(xlabel=_words("det_chart_changed"), xlim=(0, 115), xticks=range(0, 101, 25))
 
 
 def _label(pair: Pair, with_operator: bool) -> str:
@@ -71,11 +81,11 @@ def draw(findings: Findings) -> bytes:
     pairs = worst_first(findings.pairs)
     panels = [_degradation] if any(pair.degradation is not None for pair in pairs) else []
     panels += [_repeatability] if any(run.repeats for run in findings.runs) and pairs else []
-    title = f"Determinism, {SOURCES[findings.source].format(printable(findings.origin, 50))}"
+    title = _words(TITLES[findings.source], origin=printable(findings.origin, 50))
     if _degradation not in panels:
-        title += ": time not measured"
+        title += _words("det_chart_untimed")
     if len(pairs) == MOST_BARS < len(findings.pairs):
-        title += f" (the worst {MOST_BARS} of {len(findings.pairs)} cases)"
+        title += _words("det_chart_worst", most=MOST_BARS, count=len(findings.pairs))
     settings: Any = {
         "text.parse_math": False,
         "text.usetex": False,
