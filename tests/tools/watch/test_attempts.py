@@ -10,7 +10,6 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import label, least_bytes
 from tilecamp.records.bench_log import BenchLog, Measured, Row
 from tilecamp.records.report import Device
-from tilecamp.show import plots
 from tilecamp.show.plots import Plot, attempt_of
 from tilecamp.student import benchmarking
 from tilecamp.student.attempts import MOST_ATTEMPTS, attempts_path, remember
