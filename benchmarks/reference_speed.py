@@ -45,17 +45,20 @@ class Peer:
     """The least speed, as a multiple of the peer's."""
     function: Callable[..., Any] | None = None
     """None stands for the exercise's own peer."""
+    compiled: bool = False
+    """Whether it runs under `torch.compile`."""
 
 
-MEMORY_BOUND = (Peer("copy", 0.92, clone), Peer("PyTorch", 1.0))
+COMPILED = Peer("torch.compile", compiled=True)
+"""For every row but those of a lone matrix product or attention, where it only calls the row's library."""
+MEMORY_BOUND = (Peer("copy", 0.92, clone), Peer("PyTorch", 1.0), COMPILED)
 TARGETS = {
     **dict.fromkeys(("tl_softmax", "tl_rms_norm", "tl_transpose", "tl_swiglu", "tl_rope"), MEMORY_BOUND),
     "tl_gemm_tuned": (Peer("cuBLAS", 0.97),),
     "nt_gemm": (Peer("cuBLAS", 0.80),),
     "tl_causal_attention": (Peer("flash", 1.4), Peer("cuDNN", None, causal_cudnn)),
-    "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5),),
+    "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5), COMPILED),
 }
-NO_TARGET = (Peer("PyTorch"),)
 CAPSTONE = "llama"
 CAPSTONE_TARGET = 1.15
 
@@ -74,6 +77,11 @@ class Speed:
         return f"{times} = {self.ratio:.3f} ({self.spread:.1%})"
 
 
+def peers_of(exercise: Exercise) -> tuple[Peer, ...]:
+    """One that has no row in the table is timed as for its speed mark."""
+    return TARGETS.get(exercise.id, (COMPILED if exercise.benchmark.compiled else Peer("PyTorch"),))
+
+
 def work_ratio(exercise: Exercise, peer: Peer) -> float:
     """A copy moves its first input twice, so it is compared by bandwidth. Other peers do the same work."""
     if peer.function is not clone:
@@ -88,6 +96,8 @@ def compile_answer(examiner: Examiner) -> Program | Exception:
         if trial.program is None:
             return Stop(trial.clues[0])
         examiner.gpu.prepare([trial.program])
+        if any(peer.compiled for peer in peers_of(examiner.exercise)):
+            examiner.gpu.load_compiler()
     except GraderFault as fault:
         return fault
     return trial.program
@@ -95,7 +105,8 @@ def compile_answer(examiner: Examiner) -> Program | Exception:
 
 def time_beside(examiner: Examiner, program: Program, peer: Peer) -> Speed:
     exercise = examiner.exercise
-    benchmark = replace(exercise.benchmark, peer=peer.function or exercise.benchmark.peer)
+    function = peer.function or exercise.benchmark.peer
+    benchmark = replace(exercise.benchmark, peer=function, compiled=peer.compiled)
     rounds = [
         time_case(examiner.gpu, exercise, benchmark, benchmark.speed_case, program) for _ in range(ROUNDS)
     ]
@@ -114,8 +125,7 @@ def time_answer(examiner: Examiner, program: Program | Exception) -> list[Speed]
         try:
             if isinstance(program, Exception):
                 raise program
-            peers = TARGETS.get(examiner.exercise.id, NO_TARGET)
-            return [time_beside(examiner, program, peer) for peer in peers]
+            return [time_beside(examiner, program, peer) for peer in peers_of(examiner.exercise)]
         except Stop as stop:
             return finding(stop.clue).message
         except GraderFault as fault:
@@ -149,7 +159,7 @@ def measure(
 
 
 def show_row(peer: str, clear: object, fast: object, remark: str) -> None:
-    print(f"  {peer:12}{clear!s:34}{fast!s:34}{remark}".rstrip(), flush=True)
+    print(f"  {peer:15}{clear!s:34}{fast!s:34}{remark}".rstrip(), flush=True)
 
 
 def against(target: float, ratio: float) -> str:
@@ -158,9 +168,10 @@ def against(target: float, ratio: float) -> str:
 
 def show(exercise: Exercise, results: dict[str, list[Speed] | str]) -> bool:
     """Print an exercise's rows. It is good if no answer failed, and one meets all of its targets."""
-    benchmark, peers = exercise.benchmark, TARGETS.get(exercise.id, NO_TARGET)
+    benchmark, peers = exercise.benchmark, peers_of(exercise)
     bands = ", ".join(f"{least:g}" for least, _ in benchmark.bands)
-    print(f"{exercise.id}  {label(benchmark.speed_case)}  (bands start at {bands})")
+    marks = f"bands start at {bands}" if bands else "no bands"
+    print(f"{exercise.id}  {label(benchmark.speed_case)}  ({marks})")
     timed = {kind: result for kind, result in results.items() if not isinstance(result, str)}
     for kind in results.keys() - timed.keys():
         print(f"  The {kind} answer FAILED: {results[kind]}")

@@ -25,7 +25,7 @@ from tilecamp.judge.sharing import Grader
 from tilecamp.records.errors import UserError
 from tilecamp.records.settings import Settings
 
-TASK, NAME, DATA = "task12", "tl_own", "tl_own.cases.json"
+TASK, NAME, DATA = "extra", "tl_own", "tl_own.cases.json"
 DRAWN_SIZE = "7919"
 SPEC = f'''"""SECRET_DOCSTRING"""
 

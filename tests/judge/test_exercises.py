@@ -63,9 +63,10 @@ def test_drawn_sizes_stay_in_their_ranges(seed):
 def test_the_rounded_reference_is_within_tolerance_and_zeros_are_not(exercise, seed):
     for case in cases_for(exercise, seed):
         expectation = Expectation(exercise, input_values(exercise, case), scalar_values(case))
-        rounded = expectation.values[0].astype(DTYPES[exercise.output.dtype])
-        assert expectation.compare(rounded).right
-        assert not expectation.compare(np.zeros_like(rounded)).right
+        results = zip(expectation.values, exercise.results, strict=True)
+        rounded = [values.astype(DTYPES[each.dtype]) for values, each in results]
+        assert expectation.compare(*rounded).right
+        assert not expectation.compare(*map(np.zeros_like, rounded)).right
 
 
 def test_a_constant_softmax_passes_a_flat_tolerance_and_fails_ours():

@@ -15,7 +15,7 @@ def drawn(reference, inputs, result, family="normal", **fields):
     case = Case({"N": 2000, "V": 37}, values=family, seed=5)
     exercise = Exercise(
         id="own",
-        task="task12",
+        task="extra",
         file="own.py",
         function="own",
         language="tilelang",

@@ -35,7 +35,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
 
     summary = "start an exercise of your own in your course's folder"
-    parser = add_command(commands, "new", _new, summary, "tilecamp new tl_gelu --task task12")
+    parser = add_command(commands, "new", _new, summary, "tilecamp new tl_gelu --task extra")
     parser.add_argument("id", metavar="ID", help="also the name of its file and its function")
     parser.add_argument("--task", metavar="TASK", required=True, help="a new task, or one not yet graded")
     languages = list(kernel_languages())

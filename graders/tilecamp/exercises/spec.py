@@ -163,6 +163,8 @@ class Benchmark:
     """
     flops: Callable[[Case], float] | None = None
     """The arithmetic that a case needs, where tensor cores do it. Plots then show TFLOP/s, and not GB/s."""
+    compiled: bool = False
+    """Whether `peer` is timed under `torch.compile`, which must be able to trace all of it."""
 
     @property
     def log_name(self) -> str:

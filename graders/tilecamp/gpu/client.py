@@ -16,7 +16,7 @@ from tilecamp.messages import catalogue, say
 from tilecamp.records.clues import Clue, Site, Stop, clue
 from tilecamp.records.dtypes import Array
 from tilecamp.records.program import KernelLanguage, Program, write_program
-from tilecamp.records.requests import Adopt, Call, Clock, Prepare, Replay, Sample, Time
+from tilecamp.records.requests import Adopt, Call, Clock, CompilePeer, Prepare, Replay, Sample, Time
 from tilecamp.sandbox.calls import IfLost, Reply, clues_in
 from tilecamp.sandbox.policy import Powers
 from tilecamp.sandbox.pool import START_SECONDS, Pool
@@ -102,12 +102,22 @@ class Cuda(DeviceClient):
             return stopped(stop.clue)
         return Replayed(outcome, outputs_of(program, frames, outcome.finished))
 
+    def load_compiler(self) -> None:
+        """For a peer under `torch.compile`. It takes no turn. Raises GraderFault."""
+        self._require_health()
+        self.call(CompilePeer(), seconds=limits.COMPILE_SECONDS)
+
     def time(self, program: Program, request: Time, positions: Sequence[Array]) -> list[Reply[Sample]]:
         """The samples, each with its spot-checked slices. Raises Stop if the Program fails."""
         if len(self._faults) >= MOST_FAULTS:
             raise Stop(self._faults[-1])
         seconds = limits.GPU_RUN_SECONDS
+        if request.compiled:
+            self.load_compiler()
         with self._turn([program]) as if_lost:
+            if request.compiled:
+                # PyTorch tunes its kernels by timing them, so it too needs the GPU alone.
+                self.call(CompilePeer(request), program, seconds=limits.COMPILE_SECONDS)
             samples = [self.call(request, program, *positions, seconds=3 * seconds, if_lost=if_lost)]
             while not samples[-1].value.last and len(samples) < request.samples:
                 samples.append(self.next_reply(request, seconds=seconds, if_lost=if_lost))

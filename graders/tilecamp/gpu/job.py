@@ -11,13 +11,14 @@ import numpy as np
 import torch
 
 from tilecamp.gpu.launch_times import step_times
+from tilecamp.gpu.peers import load_compiler
 from tilecamp.gpu.replay import Kernels, Loaded, explain, host_bytes
-from tilecamp.gpu.timing import sample
+from tilecamp.gpu.timing import compile_peer, sample
 from tilecamp.languages.interface import Language, kernel_languages
 from tilecamp.records.clues import Stop, clue
 from tilecamp.records.outcome import Outcome, packed
 from tilecamp.records.program import Program
-from tilecamp.records.requests import Adopt, Clock, Prepare, Replay, Sample, Time
+from tilecamp.records.requests import Adopt, Clock, CompilePeer, Prepare, Replay, Sample, Time
 from tilecamp.sandbox.calls import Reply, serve
 from tilecamp.sandbox.channel import Channel
 
@@ -40,7 +41,8 @@ checks.binaries = partial(_check, None)
 
 
 def run(channel: Channel) -> None:
-    serve_kernels(channel, {Adopt: _adopt, Replay: _replay, Time: _time, Clock: _clock})
+    handlers = {Adopt: _adopt, Replay: _replay, CompilePeer: _compile_peer, Time: _time, Clock: _clock}
+    serve_kernels(channel, handlers)
 
 
 def serve_on_gpu(
@@ -96,6 +98,13 @@ def _replay(kernels: Kernels, request: Replay, program: Program, *inputs: bytear
         return Reply(
             Outcome(finished=True, output_site=program.launches[-1].site, unwritten=unwritten), outputs
         )
+
+
+def _compile_peer(kernels: Kernels, request: CompilePeer, *programs: Program) -> None:
+    """An error here ends the worker, and so is ours and not the answer's."""
+    load_compiler()
+    if request.timing:
+        compile_peer(Loaded(programs[0], kernels), request.timing)
 
 
 def _time(kernels: Kernels, request: Time, program: Program, *frames: bytearray) -> Iterator[Reply[Sample]]:

@@ -4,7 +4,6 @@ The two take turns. Every run has fresh inputs and an L2 cache that holds none o
 runs on the inputs that the kernel gets, so the right answer is nowhere in memory.
 """
 
-import pkgutil
 import statistics
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -14,6 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from tilecamp.gpu.peers import peer_of
 from tilecamp.gpu.replay import Loaded, host_bytes
 from tilecamp.pytorch.tensors import keep_gpu_busy
 from tilecamp.records.clues import Stop, clue
@@ -92,18 +92,16 @@ def _require_written(loaded: Loaded, missing: Iterable[Any]) -> None:
         raise Stop(clue("timed_output_missing", loaded.program.launches[-1].site, count=count))
 
 
-def _peer(request: Time) -> Any:
-    module, _, name = request.peer.partition(":")
-    if not request.spec or module != "spec":
-        return pkgutil.resolve_name(request.peer)
-    names: dict[str, Any] = {"__name__": module}
-    exec(request.spec, names)
-    return names[name]
+def compile_peer(loaded: Loaded, request: Time) -> None:
+    """Its first call compiles and tunes it. None of the Program's kernels runs."""
+    Stopwatch(loaded, request.bounds).fill(loaded.inputs, request.seed)
+    peer_of(request)(*loaded.inputs, *request.scalars)
+    torch.cuda.synchronize()
 
 
 def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterator[tuple[Sample, list[Array]]]:
     """Each timed run, with the slices of its inputs and results that the judge will check."""
-    function = _peer(request)
+    function = peer_of(request)
     peer = [lambda: function(*loaded.inputs, *request.scalars)]
     watch = Stopwatch(loaded, request.bounds)
     generator = np.random.default_rng(request.seed)

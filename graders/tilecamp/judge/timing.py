@@ -130,6 +130,7 @@ def checked_timing(
         deterministic=exercise.deterministic,
         spec=exercise.text,
         scalars=scalar_values(case),
+        compiled=benchmark.compiled,
     )
     samples = sampler(request, [each[:count] for each in positions.values()])
     largest = 0.0

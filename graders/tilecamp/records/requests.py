@@ -137,6 +137,16 @@ class Time(Call[Sample], frozen=True):
     """What the peer takes after the tensors."""
     spec: str = ""
     """The text of the spec, if the peer is defined there and so cannot be imported."""
+    compiled: bool = False
+    """Whether the peer runs under `torch.compile`."""
+
+
+class CompilePeer(Call[None], frozen=True):
+    """With the Program that is to be timed. With neither, the worker only loads PyTorch's compiler."""
+
+    failure = "torch.compile could not compile the peer"
+
+    timing: Time | None = None
 
 
 class Clock(Call[tuple[tuple[float, ...], ...]], frozen=True):
