@@ -18,12 +18,13 @@ def test_every_word_is_eight_levels(words):
     assert int4.pack(int4.unpack(np.array(words, np.int32))).tolist() == words
 
 
-def test_a_weight_comes_back_within_half_a_step():
+@pytest.mark.parametrize("group", [32, 128])
+def test_a_weight_comes_back_within_half_a_step(group):
     weights = np.random.default_rng(0).standard_normal((3, 256), np.float32)
     weights[1, :128] = 0
-    packed, scales = int4.quantise(weights)
-    assert (packed.shape, scales.shape) == ((3, 32), (3, 2))
-    assert (abs(int4.dequantise(packed, scales) - weights) <= 0.5001 * scales.repeat(128, -1)).all()
+    packed, scales = int4.quantise(weights, group=group)
+    assert (packed.shape, scales.shape) == ((3, 32), (3, 256 // group))
+    assert (abs(int4.dequantise(packed, scales) - weights) <= 0.5001 * scales.repeat(group, -1)).all()
 
 
 def test_a_part_of_a_group_is_refused():

@@ -11,7 +11,7 @@ import numpy as np
 
 PER_WORD = 8
 GROUP = 128
-"""So many neighbours in a row share one scale."""
+"""So many neighbours in a row share one scale, unless `quantise` is told otherwise."""
 OFFSET = 8
 """The level that stands for zero."""
 MASK = 0xF
@@ -34,11 +34,11 @@ def unpack(packed: Any, library: Any = np) -> Any:
     return levels.reshape(*packed.shape[:-1], -1)
 
 
-def quantise(weights: Any, library: Any = np) -> tuple[Any, Any]:
+def quantise(weights: Any, library: Any = np, group: int = GROUP) -> tuple[Any, Any]:
     """`packed` and `scales` for rows of whole groups. The scales have the weights' dtype."""
-    if weights.shape[-1] % GROUP:
-        raise ValueError(f"a row of {weights.shape[-1]} weights is not whole groups of {GROUP}")
-    groups = library.asarray(weights, dtype=library.float32).reshape(*weights.shape[:-1], -1, GROUP)
+    if weights.shape[-1] % group:
+        raise ValueError(f"a row of {weights.shape[-1]} weights is not whole groups of {group}")
+    groups = library.asarray(weights, dtype=library.float32).reshape(*weights.shape[:-1], -1, group)
     # The largest weight of a group is then half a step from the level 15, or from the level 0.
     scales = library.asarray(library.amax(abs(groups), -1) / (OFFSET - 0.5), dtype=weights.dtype)
     steps = library.asarray(scales, dtype=library.float32)[..., None]
@@ -47,7 +47,7 @@ def quantise(weights: Any, library: Any = np) -> tuple[Any, Any]:
 
 
 def dequantise(packed: Any, scales: Any, library: Any = np) -> Any:
-    """The weights, in the scales' dtype."""
+    """The weights, in the scales' dtype. The two shapes say how long a group is."""
     levels = library.asarray(unpack(packed, library) - OFFSET, dtype=scales.dtype)
-    groups = levels.reshape(*scales.shape, GROUP) * scales[..., None]
+    groups = levels.reshape(*scales.shape, -1) * scales[..., None]
     return groups.reshape(levels.shape)
