@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from tilecamp.exercises.integers import integers, limits_of
-from tilecamp.exercises.results import Reference
+from tilecamp.exercises.results import Reference, for_reference
 from tilecamp.exercises.spec import Budget, Case, Exercise, Operand
 from tilecamp.exercises.values import COMMON
 from tilecamp.records.dtypes import DTYPES, Array, is_float
@@ -127,6 +127,10 @@ def _drawn_values(exercise: Exercise, case: Case, bits: int | None = None) -> li
         else:
             values = integers(case.values, generator, shape, *limits_of(operand.dtype, bits))
         inputs.append(np.asarray(values).astype(DTYPES[operand.dtype]))
+    if exercise.saved:
+        saved = exercise.saved(*for_reference(exercise, inputs), *scalar_values(case))
+        for position, values in enumerate(saved, -len(saved)):
+            inputs[position] = np.asarray(values).astype(inputs[position].dtype)
     return inputs
 
 

@@ -163,6 +163,8 @@ class Benchmark:
     """
     flops: Callable[[Case], float] | None = None
     """The arithmetic that a case needs, where tensor cores do it. Plots then show TFLOP/s, and not GB/s."""
+    saved: Callable[..., Any] | None = None
+    """The exercise's `saved`, written as `peer` is, for the inputs of timed runs. Its bits must repeat."""
     compiled: bool = False
     """Whether `peer` is timed under `torch.compile`, which must be able to trace all of it."""
 
@@ -199,6 +201,11 @@ class Exercise:
     """The points of each group of cases."""
     values: Mapping[str, Values] = field(default_factory=dict)
     """Families of values beyond the common ones in `values.py`."""
+    saved: Callable[..., Any] | None = None
+    """For a backward pass whose last inputs were saved by the forward pass: a tuple of their values.
+
+    It is called as `reference` is, on drawn inputs, and its results replace those that were drawn for them.
+    """
     permits_copies: bool = True
     """Whether PyTorch may make contiguous copies, cast and pad."""
     deterministic: bool = False

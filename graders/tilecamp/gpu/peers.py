@@ -2,7 +2,7 @@
 
 import pkgutil
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from types import ModuleType
 from typing import Any
@@ -16,6 +16,12 @@ Peer = Callable[..., Any]
 
 def peer_of(request: Time) -> Peer:
     return (_compiled if request.compiled else _written)(request.peer, request.spec)
+
+
+def saved_of(request: Time) -> Callable[[Sequence[Any]], Sequence[Any]]:
+    """What works out the last inputs of a backward pass from the others. Most exercises have none."""
+    function = _written(request.saved, request.spec) if request.saved else lambda *arguments: ()
+    return lambda inputs: function(*inputs, *request.scalars)
 
 
 def load_compiler() -> None:

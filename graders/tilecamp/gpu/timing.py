@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from tilecamp.gpu.peers import peer_of
+from tilecamp.gpu.peers import peer_of, saved_of
 from tilecamp.gpu.replay import Loaded, host_bytes
 from tilecamp.pytorch.tensors import keep_gpu_busy
 from tilecamp.records.clues import Stop, clue
@@ -31,7 +31,13 @@ Actions = Sequence[Callable[[], object]]
 
 
 class Stopwatch:
-    def __init__(self, loaded: Loaded, bounds: Mapping[int, tuple[int, int]] | None = None) -> None:
+    def __init__(
+        self,
+        loaded: Loaded,
+        bounds: Mapping[int, tuple[int, int]] | None = None,
+        saved: Callable[[Sequence[Any]], Sequence[Any]] = lambda inputs: (),
+    ) -> None:
+        self._saved = saved
         self._loaded = loaded
         self._bounds = bounds or {}
         self._generator = torch.Generator("cuda")
@@ -49,6 +55,9 @@ class Stopwatch:
                 tensor.copy_(torch.empty_like(tensor, dtype=torch.float32).normal_(generator=self._generator))
             else:
                 tensor.normal_(generator=self._generator)
+        saved = self._saved(tensors)
+        for number, values in enumerate(saved, -len(saved)):
+            tensors[number].copy_(values)
 
     def microseconds(self, actions: Actions, seed: int) -> float:
         self.fill(self._loaded.inputs, seed)
@@ -103,7 +112,7 @@ def sample(loaded: Loaded, request: Time, positions: Sequence[Array]) -> Iterato
     """Each timed run, with the slices of its inputs and results that the judge will check."""
     function = peer_of(request)
     peer = [lambda: function(*loaded.inputs, *request.scalars)]
-    watch = Stopwatch(loaded, request.bounds)
+    watch = Stopwatch(loaded, request.bounds, saved_of(request))
     generator = np.random.default_rng(request.seed)
 
     def fresh() -> int:

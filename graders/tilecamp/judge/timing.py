@@ -92,6 +92,10 @@ def _bounds(exercise: Exercise, case: Case, sliced: Case) -> dict[int, tuple[int
     return bounds
 
 
+def _name(function: Callable[..., Any]) -> str:
+    return f"{function.__module__}:{function.__name__}"
+
+
 def time_case(gpu: Cuda, exercise: Exercise, benchmark: Benchmark, case: Case, program: Program) -> Timing:
     """Raises Stop if the Program fails, or if any timed run gives a wrong result."""
     return checked_timing(partial(gpu.time, program), exercise, benchmark, case, program.launches[-1].site)
@@ -119,7 +123,8 @@ def checked_timing(
     )
     count = min(max(KEPT_BYTES // size, FEWEST_SAMPLES), SAMPLES)
     request = Time(
-        peer=f"{benchmark.peer.__module__}:{benchmark.peer.__name__}",
+        peer=_name(benchmark.peer),
+        saved=_name(benchmark.saved) if benchmark.saved else "",
         samples=count,
         seed=secrets.randbits(62),
         spot_checked=tuple(

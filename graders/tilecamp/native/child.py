@@ -163,18 +163,25 @@ class _Session:
         ]
         flush = torch.zeros(1 if self._device.type == "cpu" else FLUSH_ELEMENTS, device=self._device)
         deadline = float("inf")
+
+        def fill(tensors: Sequence[Any], seed: int) -> None:
+            self._fill(tensors, bounds, seed)
+            saved = names["saved"](*tensors, *scalars) if names["saved"] else ()
+            for at, values in enumerate(saved, -len(saved)):
+                tensors[at].copy_(values)
+
         for number in range(-WARM_UP_RUNS, request["samples"]):
             seed = request["seed"] + 2 * (number + WARM_UP_RUNS)
-            self._fill(inputs, bounds, seed)
+            fill(inputs, seed)
             theirs = self._timed(lambda: names["peer"](*inputs, *scalars), flush)[0]
-            self._fill(inputs, bounds, seed + 1)
+            fill(inputs, seed + 1)
             ours, returned = self._timed(
                 lambda: self._function(*inputs, *scalars, **request["options"]), flush
             )
             if number < 0:
                 deadline = time.monotonic() + SAMPLING_SECONDS
                 continue
-            self._fill(originals, bounds, seed + 1)
+            fill(originals, seed + 1)
             slices = []
             for at, tensor in enumerate([*originals, *self._results(request, inputs, returned)]):
                 for axis, which in enumerate(request["spot_checked"][at]):

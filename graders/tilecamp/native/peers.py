@@ -11,7 +11,7 @@ from tilecamp.records.clues import Stop, clue
 
 
 def peer_source(exercise: Exercise, benchmark: Benchmark) -> str:
-    """It defines `peer`. Raises Stop if that needs more than modules, plain values and other functions."""
+    """It defines `peer` and `saved`. Raises Stop if they need more than modules, values and functions."""
     lines = {"": "from __future__ import annotations"}
 
     def define(name: str, value: object) -> None:
@@ -35,6 +35,7 @@ def peer_source(exercise: Exercise, benchmark: Benchmark) -> str:
             raise Stop(clue("native_peer", name=name))
 
     define("peer", benchmark.peer)
+    define("saved", benchmark.saved)
     return "\n".join(lines.values())
 
 

@@ -137,6 +137,8 @@ class Time(Call[Sample], frozen=True):
     """What the peer takes after the tensors."""
     spec: str = ""
     """The text of the spec, if the peer is defined there and so cannot be imported."""
+    saved: str = ""
+    """The function, named as the peer is, that works out the last inputs from the others."""
     compiled: bool = False
     """Whether the peer runs under `torch.compile`."""
 
