@@ -1,5 +1,6 @@
 """Running a lesson on the simulator, and what it showed, with no trace of the machine that ran it."""
 
+import base64
 import os
 import re
 import site
@@ -97,6 +98,9 @@ def _add_output(parts: list[ShownPart], output: Any, scratch: Path) -> None:
     elif kind := next((each for each in PICTURES if each in data), None):
         width = output.metadata.get(kind, {}).get("width")
         parts.append(ShownPart("picture", f"data:{kind};base64,{data[kind].strip()}", width))
+    elif drawing := data.get("image/svg+xml"):
+        encoded = base64.b64encode(drawing.encode()).decode()
+        parts.append(ShownPart("picture", f"data:image/svg+xml;base64,{encoded}"))
     elif "text/markdown" in data:
         parts.append(ShownPart("markdown", without_paths(data["text/markdown"], scratch)))
     elif text := output.get("text") or data.get("text/plain"):
