@@ -28,6 +28,7 @@ from tilecamp.cli import (
     watch,
 )
 from tilecamp.cli.parsing import split_at_script
+from tilecamp.cli.wording import HelpFormatter, argparse_translated, help_text
 from tilecamp.exercises.local import load_or_block
 from tilecamp.installed import can_run_workers, is_thin
 from tilecamp.messages import preferred_language, say
@@ -45,22 +46,29 @@ RUN_KERNELS_HERE = ("run", "watch", "debug", "dump", "profile", "determinism", "
 """Those that a thin client on Linux lacks too."""
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _parsers() -> tuple[argparse.ArgumentParser, Mapping[str, argparse.ArgumentParser]]:
+    """That of `tilecamp` itself, and each command's."""
     parser = argparse.ArgumentParser(
-        prog="tilecamp", description="A course on writing GPU kernels, and its grader."
+        prog="tilecamp", description=help_text("help_tilecamp"), formatter_class=HelpFormatter
     )
-    parser.add_argument("--version", action="version", version=f"tilecamp {__version__}")
     parser.add_argument(
-        "--specs", metavar="DIR", help="first run the .spec.py files of your course's own exercises in DIR"
+        "--version", action="version", version=f"tilecamp {__version__}", help=help_text("help_version")
     )
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
+    parser.add_argument("--specs", metavar="DIR", help=help_text("help_specs"))
+    commands = parser.add_subparsers(
+        title=help_text("help_commands"), metavar="COMMAND", dest="command", required=True
+    )
     for_students = (lab, answers, client, doctor, run, watch, debug, profile, determinism, llama)
     for module in (*for_students, course, staff, serve, authoring, site, hub):
         module.add_commands(commands)
+    return parser, commands.choices
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
-        return _run(parser, commands.choices, sys.argv[1:] if arguments is None else arguments)
+        return _run(sys.argv[1:] if arguments is None else arguments)
     except (UserError, OSError) as error:
         if isinstance(error, BrokenPipeError) and _output_is_closed():
             # Python flushes once more as it exits.
@@ -78,9 +86,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return USAGE_OR_NOT_GRADED
 
 
-def _parse(
-    parser: argparse.ArgumentParser, commands: Mapping[str, argparse.ArgumentParser], words: Sequence[str]
-) -> argparse.Namespace:
+@argparse_translated()
+def _parse(words: Sequence[str]) -> argparse.Namespace:
+    parser, commands = _parsers()
     command = next((commands[word] for word in words if word in commands), None)
     if command is None or command.get_default("arguments") is None:
         return parser.parse_args(words)
@@ -90,11 +98,9 @@ def _parse(
     return options
 
 
-def _run(
-    parser: argparse.ArgumentParser, commands: Mapping[str, argparse.ArgumentParser], words: Sequence[str]
-) -> int:
+def _run(words: Sequence[str]) -> int:
     try:
-        options = _parse(parser, commands, words)
+        options = _parse(words)
         if (options.command not in ANYWHERE and not can_run_workers()) or (
             options.command in RUN_KERNELS_HERE and is_thin()
         ):

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_folder, add_student_device, print_json
+from tilecamp.cli.wording import help_text
 from tilecamp.exercises.cases import DEFAULT_SEED
 from tilecamp.exercises.local import unloaded_specs
 from tilecamp.exercises.spec import Exercise
@@ -26,34 +27,31 @@ def add_commands(commands: Any) -> None:
         commands,
         "check",
         _check,
-        "check the answers in a folder",
-        "tilecamp check . --exercise tl_add\n\n"
-        "exit status: 0 all passed; 1 an answer failed; 2 wrong usage, or something was not graded",
+        help_text("help_check"),
+        "tilecamp check . --exercise tl_add\n\n" + help_text("help_check_status"),
     )
-    add_folder(parser, "the folder that holds the answer files")
+    add_folder(parser, help_text("help_check_folder"))
     parser.add_argument(
-        "--exercise", metavar="ID", action="append", default=[], help="check only this one; may be repeated"
+        "--exercise", metavar="ID", action="append", default=[], help=help_text("help_check_exercise")
     )
     add_student_device(parser)
     parser.add_argument(
-        "--seed", metavar="N", type=int, default=DEFAULT_SEED, help="draw other cases and values"
+        "--seed", metavar="N", type=int, default=DEFAULT_SEED, help=help_text("help_check_seed")
     )
-    parser.add_argument("--full", action="store_true", help="add the large cases that are slow to simulate")
-    parser.add_argument(
-        "--case", metavar="CASE", help="run just this case, as a finding's Again line gives it"
-    )
-    parser.add_argument("--details", action="store_true", help="show the compiler's own text")
-    parser.add_argument("--json", action="store_true", help="print the Report as one JSON document")
+    parser.add_argument("--full", action="store_true", help=help_text("help_check_full"))
+    parser.add_argument("--case", metavar="CASE", help=help_text("help_check_case"))
+    parser.add_argument("--details", action="store_true", help=help_text("help_details"))
+    parser.add_argument("--json", action="store_true", help=help_text("help_check_json"))
 
-    parser = add_command(commands, "hint", _hint, "give a hint for an exercise", "tilecamp hint tl_add 2")
+    parser = add_command(commands, "hint", _hint, help_text("help_hint"), "tilecamp hint tl_add 2")
     parser.add_argument("exercise", metavar="ID")
     parser.add_argument(
-        "level", metavar="LEVEL", type=int, nargs="?", default=1, help="1 is a nudge, and 3 is plain"
+        "level", metavar="LEVEL", type=int, nargs="?", default=1, help=help_text("help_hint_level")
     )
 
-    parser = add_command(commands, "list", _list, "list the course's exercises", "tilecamp list --json")
-    parser.add_argument("--all", action="store_true", help="the whole library, whatever the syllabus sets")
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser = add_command(commands, "list", _list, help_text("help_list"), "tilecamp list --json")
+    parser.add_argument("--all", action="store_true", help=help_text("help_list_all"))
+    parser.add_argument("--json", action="store_true", help=help_text("help_json"))
 
 
 def _check(options: argparse.Namespace) -> int:

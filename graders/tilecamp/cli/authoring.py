@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_device
+from tilecamp.cli.wording import help_text
 from tilecamp.exercises.cases import DEFAULT_SEED
 from tilecamp.exercises.local import load_masters
 from tilecamp.exercises.spec import Exercise
@@ -24,46 +25,46 @@ def add_commands(commands: Any) -> None:
         commands,
         "build",
         _build,
-        "make the masters, the students' copies and the gradebook agree with tilecamp.toml",
+        help_text("help_build"),
         "tilecamp build --example >> tilecamp.toml\n  tilecamp build --dry-run\n\n"
-        "exit status: 0 built; 1 it waits for --apply, or a hand-in could not be graded; 2 a mistake",
+        + help_text("help_build_status"),
     )
     choice = parser.add_mutually_exclusive_group()
-    choice.add_argument("--dry-run", action="store_true", help="say what would change, and change nothing")
-    choice.add_argument("--apply", action="store_true", help="build even if marks change")
-    choice.add_argument("--example", action="store_true", help="print the built-in course's [[task]] tables")
-    parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
+    choice.add_argument("--dry-run", action="store_true", help=help_text("help_build_dry_run"))
+    choice.add_argument("--apply", action="store_true", help=help_text("help_build_apply"))
+    choice.add_argument("--example", action="store_true", help=help_text("help_build_example"))
+    parser.add_argument("--course", metavar="DIR", default=".", help=help_text("help_course"))
 
-    summary = "start an exercise of your own in your course's folder"
+    summary = help_text("help_new")
     parser = add_command(commands, "new", _new, summary, "tilecamp new tl_gelu --task extra")
-    parser.add_argument("id", metavar="ID", help="also the name of its file and its function")
-    parser.add_argument("--task", metavar="TASK", required=True, help="a new task, or one not yet graded")
+    parser.add_argument("id", metavar="ID", help=help_text("help_new_id"))
+    parser.add_argument("--task", metavar="TASK", required=True, help=help_text("help_new_task"))
     languages = list(kernel_languages())
     parser.add_argument("--language", choices=languages, default=languages[0])
-    parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
+    parser.add_argument("--course", metavar="DIR", default=".", help=help_text("help_course"))
 
     parser = add_command(
         commands,
         "verify",
         _verify,
-        "prove that reference answers pass, and that stubs and known mistakes fail",
-        "tilecamp verify task2\n\nexit status: 0 all as it must be; 1 something is not; 2 wrong usage",
+        help_text("help_verify"),
+        "tilecamp verify task2\n\n" + help_text("help_verify_status"),
     )
-    parser.add_argument("names", metavar="TASK_OR_ID", nargs="*", help="all exercises, if none is named")
+    parser.add_argument("names", metavar="TASK_OR_ID", nargs="*", help=help_text("help_verify_names"))
     parser.add_argument(
-        "--masters", metavar="DIR", type=Path, default=Path("solutions"), help="the default is solutions"
+        "--masters",
+        metavar="DIR",
+        type=Path,
+        default=Path("solutions"),
+        help=help_text("help_verify_masters"),
     )
-    add_device(parser, "cpu is the simulator")
-    parser.add_argument("--seed", metavar="N", type=int, default=DEFAULT_SEED, help="draw other cases")
-    parser.add_argument("--only", metavar="NAME", help="just the reference, the stub or the mistake so named")
+    add_device(parser, help_text("help_verify_device"))
     parser.add_argument(
-        "--jobs",
-        metavar="N",
-        type=int,
-        default=1,
-        help="answers at once; 0 fits it to the cores and the memory",
+        "--seed", metavar="N", type=int, default=DEFAULT_SEED, help=help_text("help_verify_seed")
     )
-    parser.add_argument("--findings", action="store_true", help="show what a student would be told")
+    parser.add_argument("--only", metavar="NAME", help=help_text("help_verify_only"))
+    parser.add_argument("--jobs", metavar="N", type=int, default=1, help=help_text("help_verify_jobs"))
+    parser.add_argument("--findings", action="store_true", help=help_text("help_verify_findings"))
 
 
 def _build(options: argparse.Namespace) -> int:

@@ -6,39 +6,31 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_folder, print_json
+from tilecamp.cli.wording import help_text
 from tilecamp.messages import preferred_language, say
 from tilecamp.server.login import forget_login
 
 
 def add_commands(commands: Any) -> None:
     parser = add_command(
-        commands,
-        "login",
-        _login,
-        "log in to the course's server; the token is asked for, or taken from TILECAMP_TOKEN",
-        "tilecamp login https://gpu.example.edu",
+        commands, "login", _login, help_text("help_login"), "tilecamp login https://gpu.example.edu"
     )
-    parser.add_argument("url", metavar="URL", help="the address that your instructor gave you")
-    parser.add_argument(
-        "--certificate", metavar="FILE", type=Path, help="trust the course's own certificate, for this server"
-    )
+    parser.add_argument("url", metavar="URL", help=help_text("help_login_url"))
+    parser.add_argument("--certificate", metavar="FILE", type=Path, help=help_text("help_login_certificate"))
 
-    add_command(commands, "logout", _logout, "remove your token from this machine", "tilecamp logout")
+    add_command(commands, "logout", _logout, help_text("help_logout"), "tilecamp logout")
 
     parser = add_command(
         commands,
         "submit",
         _submit,
-        "hand a task in to the course's server, and wait for the feedback",
-        "tilecamp submit task2\n\n"
-        "exit status: 0 received, whatever its points; 2 wrong usage, no receipt, or no feedback",
+        help_text("help_submit"),
+        "tilecamp submit task2\n\n" + help_text("help_submit_status"),
     )
-    add_folder(parser, "the task's folder")
-    parser.add_argument("--no-wait", action="store_true", help="do not wait until it is graded")
-    parser.add_argument(
-        "--feedback", action="store_true", help="hand in nothing, and show the last hand-in's feedback"
-    )
-    parser.add_argument("--json", action="store_true", help="print the feedback as one JSON document")
+    add_folder(parser, help_text("help_task_folder"))
+    parser.add_argument("--no-wait", action="store_true", help=help_text("help_submit_no_wait"))
+    parser.add_argument("--feedback", action="store_true", help=help_text("help_submit_feedback"))
+    parser.add_argument("--json", action="store_true", help=help_text("help_submit_json"))
 
 
 def _login(options: argparse.Namespace) -> int:

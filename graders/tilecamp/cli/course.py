@@ -9,6 +9,7 @@ from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.layout import lacking_config, lay_out_instructor, lay_out_student
 from tilecamp.classroom.updating import Changes
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import help_text
 from tilecamp.installed import can_run_workers
 from tilecamp.student.lab.launch import is_instructors
 from tilecamp.tools.common import needs_libraries
@@ -19,51 +20,23 @@ def add_commands(commands: Any) -> None:
         commands,
         "init",
         _init,
-        "lay out the course in a folder, or update it, keeping all of your work",
+        help_text("help_init"),
         "tilecamp init my-course\n  tilecamp init --instructor autumn-term",
     )
-    parser.add_argument("folder", metavar="DIR", type=Path, help="the folder; it is made if need be")
-    parser.add_argument(
-        "--instructor",
-        action="store_true",
-        help="a folder in which `nbgrader autograde TASK` grades what lies under submitted/STUDENT/TASK",
-    )
-    parser.add_argument(
-        "--shared", action="store_true", help="with --instructor: open it to the folder's group"
-    )
+    parser.add_argument("folder", metavar="DIR", type=Path, help=help_text("help_init_folder"))
+    parser.add_argument("--instructor", action="store_true", help=help_text("help_init_instructor"))
+    parser.add_argument("--shared", action="store_true", help=help_text("help_init_shared"))
     add_source_options(parser)
 
-    parser = add_command(
-        commands,
-        "demo",
-        _demo,
-        "grade a small sample class through nbgrader, and print the marks",
-        "tilecamp demo --keep sample-class",
-    )
-    parser.add_argument(
-        "--keep",
-        metavar="DIR",
-        type=Path,
-        help="work in this new folder, and keep it with its feedback pages",
-    )
+    parser = add_command(commands, "demo", _demo, help_text("help_demo"), "tilecamp demo --keep sample-class")
+    parser.add_argument("--keep", metavar="DIR", type=Path, help=help_text("help_demo_keep"))
 
 
 def add_source_options(parser: argparse.ArgumentParser) -> None:
     """Where a student's tasks come from, if they are not the built-in ones."""
     either = parser.add_mutually_exclusive_group()
-    either.add_argument(
-        "--from",
-        dest="source",
-        metavar="FOLDER",
-        type=Path,
-        help="your instructor's assignments/ folder, or a copy: tasks then come from there; it is remembered",
-    )
-    either.add_argument(
-        "--exchange",
-        metavar="FOLDER",
-        type=Path,
-        help="your class's nbgrader exchange: tasks then come from the Assignment List; it is remembered",
-    )
+    either.add_argument("--from", dest="source", metavar="FOLDER", type=Path, help=help_text("help_from"))
+    either.add_argument("--exchange", metavar="FOLDER", type=Path, help=help_text("help_exchange"))
 
 
 def print_updates(changes: Changes, folder: Path) -> None:

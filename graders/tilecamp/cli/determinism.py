@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_device, print_json
+from tilecamp.cli.wording import help_text
 
 
 def add_commands(commands: Any) -> None:
@@ -12,46 +13,22 @@ def add_commands(commands: Any) -> None:
         commands,
         "determinism",
         _determinism,
-        "run cases with and without determinism: what it costs, and whether the bits repeat",
+        help_text("help_determinism"),
         "tilecamp determinism task10/cases.csv\n"
         "  tilecamp determinism --results times.xlsx --output report\n\n"
-        "exit status: 0 the report is complete; 1 it names a problem; 2 wrong usage",
+        + help_text("help_determinism_status"),
     )
-    parser.add_argument(
-        "cases", metavar="CASES", nargs="?", help="an .xlsx or .csv sheet with a row for each case"
-    )
+    parser.add_argument("cases", metavar="CASES", nargs="?", help=help_text("help_determinism_cases"))
     instead = parser.add_mutually_exclusive_group()
-    instead.add_argument(
-        "--results", metavar="FILE", help="run nothing, and take Actual_backward_kernel_time from this sheet"
-    )
-    instead.add_argument(
-        "--no-run",
-        action="store_true",
-        help="only write the NAME_det and NAME_nondet rows, to measure elsewhere",
-    )
-    parser.add_argument(
-        "--answers", metavar="FOLDER", help="where the exercises' answers are; default: beside CASES"
-    )
-    parser.add_argument(
-        "--output",
-        metavar="PATH",
-        default=".",
-        help="a folder for determinism.xlsx and .png, or the workbook's name",
-    )
-    add_device(parser, "cpu is the simulator, which shuffles the order of blocks and measures no time")
-    parser.add_argument(
-        "--repeats", metavar="N", type=int, help="runs to compare; default: 20 on a GPU, 5 on the simulator"
-    )
-    parser.add_argument(
-        "--synthetic",
-        metavar="WORDS",
-        help="leave out cases with these words in their name or tags; "
-        "default: 泛化,fanhua,DTS,feature,tilingkey,fuzz; '' keeps all",
-    )
-    parser.add_argument(
-        "--encoding", metavar="NAME", help="of text sheets that are misread, such as cp1252 or big5"
-    )
-    parser.add_argument("--json", action="store_true", help="print the report as one JSON document")
+    instead.add_argument("--results", metavar="FILE", help=help_text("help_determinism_results"))
+    instead.add_argument("--no-run", action="store_true", help=help_text("help_determinism_no_run"))
+    parser.add_argument("--answers", metavar="FOLDER", help=help_text("help_determinism_answers"))
+    parser.add_argument("--output", metavar="PATH", default=".", help=help_text("help_determinism_output"))
+    add_device(parser, help_text("help_determinism_device"))
+    parser.add_argument("--repeats", metavar="N", type=int, help=help_text("help_determinism_repeats"))
+    parser.add_argument("--synthetic", metavar="WORDS", help=help_text("help_determinism_synthetic"))
+    parser.add_argument("--encoding", metavar="NAME", help=help_text("help_determinism_encoding"))
+    parser.add_argument("--json", action="store_true", help=help_text("help_determinism_json"))
 
 
 def _determinism(options: argparse.Namespace) -> int:

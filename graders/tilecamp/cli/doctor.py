@@ -4,6 +4,7 @@ import argparse
 from typing import Any
 
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import help_text
 
 
 def add_commands(commands: Any) -> None:
@@ -11,15 +12,14 @@ def add_commands(commands: Any) -> None:
         commands,
         "doctor",
         _doctor,
-        "examine this machine, and say how to fix each problem",
-        "tilecamp doctor .\n\n"
-        "exit status: 0 ready, perhaps with warnings; 1 something is broken; 2 wrong usage",
+        help_text("help_doctor"),
+        "tilecamp doctor .\n\n" + help_text("help_doctor_status"),
     )
     parser.add_argument(
-        "folder", metavar="FOLDER", nargs="?", default=".", help="a course or task folder, for its settings"
+        "folder", metavar="FOLDER", nargs="?", default=".", help=help_text("help_doctor_folder")
     )
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
-    parser.add_argument("--log", action="store_true", help="save doctor.log.json in FOLDER, to hand in")
+    parser.add_argument("--json", action="store_true", help=help_text("help_json"))
+    parser.add_argument("--log", action="store_true", help=help_text("help_doctor_log"))
 
 
 def _doctor(options: argparse.Namespace) -> int:

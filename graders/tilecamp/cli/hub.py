@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import help_text
 from tilecamp.student.lab.hub import start_server
 
 
@@ -13,10 +14,13 @@ def add_commands(commands: Any) -> None:
         commands,
         "hub",
         lambda options: start_server(options.course, options.server_options),
-        "for JupyterHub's c.Spawner.cmd: start a student's server, or the staff's",
+        help_text("help_hub"),
         "tilecamp hub /srv/courses/gpu",
     )
-    parser.add_argument("course", metavar="COURSE", type=Path, help="the full path of the staff's folder")
+    parser.add_argument("course", metavar="COURSE", type=Path, help=help_text("help_hub_course"))
     parser.add_argument(
-        "server_options", metavar="OPTION", nargs=argparse.REMAINDER, help="passed on to the server"
+        "server_options",
+        metavar="OPTION",
+        nargs=argparse.REMAINDER,
+        help=help_text("help_hub_server_options"),
     )

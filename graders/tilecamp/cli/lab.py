@@ -10,13 +10,12 @@ from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.layout import lay_out_student
 from tilecamp.cli.course import add_source_options, print_updates
 from tilecamp.cli.parsing import add_command, add_student_device
+from tilecamp.cli.wording import help_text
 from tilecamp.messages import preferred_language
 from tilecamp.student.course_folder import task_folders
 from tilecamp.student.lab.launch import LOOPBACK, become, find_course, is_instructors, jupyterlab_command
 from tilecamp.student.received import ask_server
 from tilecamp.student.status import course_status, status_json, status_text
-
-FOLDER_HELP = "the course's folder; by default the one that you are in, or else ./my-course"
 
 
 def add_commands(commands: Any) -> None:
@@ -24,33 +23,30 @@ def add_commands(commands: Any) -> None:
         commands,
         "lab",
         _lab,
-        "lay out or update the course, and open JupyterLab on its start page",
+        help_text("help_lab"),
         "tilecamp lab\n  tilecamp lab --from ~/Downloads/assignments\n"
         "  tilecamp lab my-course --exchange /srv/nbgrader/exchange",
     )
-    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=FOLDER_HELP)
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=help_text("help_students_course"))
     add_source_options(parser)
-    parser.add_argument("--port", metavar="N", type=int, help="the port; by default 8888")
-    parser.add_argument(
-        "--host", metavar="ADDRESS", default=LOOPBACK, help="for a container: the address to listen on"
-    )
-    parser.add_argument("--no-browser", action="store_true", help="only print the address")
+    parser.add_argument("--port", metavar="N", type=int, help=help_text("help_lab_port"))
+    parser.add_argument("--host", metavar="ADDRESS", default=LOOPBACK, help=help_text("help_lab_host"))
+    parser.add_argument("--no-browser", action="store_true", help=help_text("help_lab_no_browser"))
 
-    parser = add_command(
-        commands, "status", _status, "show what is passed and what is next", "tilecamp status --json"
-    )
-    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=FOLDER_HELP)
-    parser.add_argument("--json", action="store_true", help="print one JSON document")
+    parser = add_command(commands, "status", _status, help_text("help_status"), "tilecamp status --json")
+    parser.add_argument("folder", metavar="DIR", type=Path, nargs="?", help=help_text("help_students_course"))
+    parser.add_argument("--json", action="store_true", help=help_text("help_json"))
 
     parser = add_command(
         commands,
         "ready",
         _ready,
-        "list what is missing from a task before you hand it in",
-        "tilecamp ready task2\n\n"
-        "exit status: 0 nothing is missing; 1 something is; 2 wrong usage, or something was not graded",
+        help_text("help_ready"),
+        "tilecamp ready task2\n\n" + help_text("help_ready_status"),
     )
-    parser.add_argument("folder", metavar="FOLDER", nargs="?", default=".", help="the task's folder")
+    parser.add_argument(
+        "folder", metavar="FOLDER", nargs="?", default=".", help=help_text("help_task_folder")
+    )
     add_student_device(parser)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from tilecamp.cli.parsing import add_command, add_device, add_folder, print_json
+from tilecamp.cli.wording import help_text
 from tilecamp.exercises.llama import DEFAULT_MODEL, DEFAULT_PROMPT
 from tilecamp.languages.interface import kernel_languages
 
@@ -15,29 +16,29 @@ def add_commands(commands: Any) -> None:
         commands,
         "llama",
         _llama,
-        "run a Llama on your rms_norm, rope and swiglu, check it against PyTorch, and save the log",
+        help_text("help_llama"),
         'tilecamp llama task11 --prompt "Once upon a time"\n'
-        "  tilecamp llama task11 --model random\n\n"
-        "exit status: 0 the model agreed; 1 an operator failed; 2 wrong usage, or the model could not run",
+        "  tilecamp llama task11 --model random\n\n" + help_text("help_llama_status"),
     )
-    add_folder(parser, "the folder that holds the three operators")
+    add_folder(parser, help_text("help_llama_folder"))
+    parser.add_argument("--model", metavar="NAME", default=DEFAULT_MODEL, help=help_text("help_llama_model"))
     parser.add_argument(
-        "--model",
-        metavar="NAME",
-        default=DEFAULT_MODEL,
-        help="a Llama's name or folder; random and random-1b need no download; default: %(default)s",
+        "--prompt", metavar="TEXT", default=DEFAULT_PROMPT, help=help_text("help_llama_prompt")
     )
-    parser.add_argument("--prompt", metavar="TEXT", default=DEFAULT_PROMPT, help="default: %(default)s")
     parser.add_argument(
         "--tokens",
         metavar="N",
         type=int,
-        help="how many to generate; default: 64 on a GPU, and on the simulator "
-        + ", ".join(f"{each.simulator_tokens} with {each.title}" for each in kernel_languages().values()),
+        help=help_text(
+            "help_llama_tokens",
+            simulated=", ".join(
+                f"{each.simulator_tokens} ({each.title})" for each in kernel_languages().values()
+            ),
+        ),
     )
     add_device(parser, remote=True)
-    parser.add_argument("--details", action="store_true", help="show the compiler's own text")
-    parser.add_argument("--json", action="store_true", help="print the log and the findings as JSON")
+    parser.add_argument("--details", action="store_true", help=help_text("help_details"))
+    parser.add_argument("--json", action="store_true", help=help_text("help_llama_json"))
 
 
 def _llama(options: argparse.Namespace) -> int:

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from tilecamp.cli.wording import HelpFormatter, help_text
 from tilecamp.records.base import json_document
 from tilecamp.records.settings import DEVICES, STUDENT_DEVICES
 
@@ -15,9 +16,9 @@ def add_command(
     parser: argparse.ArgumentParser = commands.add_parser(
         name,
         help=summary,
-        description=summary[0].upper() + summary[1:] + ".",
-        epilog=f"example:\n  {example}",
-        formatter_class=argparse.RawDescriptionHelpFormatter,
+        description=summary[0].upper() + summary[1:] + ("." if summary.isascii() else "。"),
+        epilog=f"{help_text('help_example')}\n  {example}",
+        formatter_class=HelpFormatter,
     )
     parser.set_defaults(run=run)
     return parser
@@ -27,26 +28,21 @@ def add_folder(parser: argparse.ArgumentParser, meaning: str) -> None:
     parser.add_argument("folder", metavar="FOLDER", nargs="?", default=".", help=meaning)
 
 
-def add_device(
-    parser: argparse.ArgumentParser,
-    meaning: str = "cpu is the simulator; auto, the default, takes a GPU if there is one",
-    remote: bool = False,
-) -> None:
-    parser.add_argument("--device", choices=(*DEVICES, "remote") if remote else DEVICES, help=meaning)
+def add_device(parser: argparse.ArgumentParser, meaning: str = "", remote: bool = False) -> None:
+    parser.add_argument(
+        "--device",
+        choices=(*DEVICES, "remote") if remote else DEVICES,
+        help=meaning or help_text("help_device"),
+    )
 
 
 def add_student_device(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device",
-        choices=STUDENT_DEVICES,
-        help="cpu is the simulator, remote the course's server, and native this machine's own libraries; "
-        "auto, the default, takes a GPU if there is one",
-    )
+    parser.add_argument("--device", choices=STUDENT_DEVICES, help=help_text("help_student_device"))
 
 
 def add_script_options(parser: argparse.ArgumentParser) -> None:
     """For a tool whose target may be a script. `split_at_script` finds the script's own arguments."""
-    parser.add_argument("--kernel-name", metavar="PREFIX", help="which of a script's kernels (the first)")
+    parser.add_argument("--kernel-name", metavar="PREFIX", help=help_text("help_kernel_name"))
     parser.set_defaults(arguments=())
 
 

@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import HelpFormatter, argparse_translated, help_text
 
 
 def add_commands(commands: Any) -> None:
@@ -12,35 +13,28 @@ def add_commands(commands: Any) -> None:
         commands,
         "profile",
         _profile,
-        "count a kernel's bytes and FLOPs line by line, and estimate where a GPU spends its time",
+        help_text("help_profile"),
         "tilecamp profile tl_add --case N=1048576,BLOCK_N=1024\n"
         "  tilecamp profile --config case.json --output profiles\n"
         "  tilecamp profile --kernel-name scale --launch-count 2 train.py --steps 3",
     )
-    parser.add_argument("target", nargs="?", help="an exercise's id, a JSON case file, or a Python program")
-    parser.add_argument(
-        "rest",
-        nargs=argparse.REMAINDER,
-        metavar="...",
-        help="after a program, everything is its own argument",
-    )
+    parser.add_argument("target", nargs="?", help=help_text("help_profile_target"))
+    parser.add_argument("rest", nargs=argparse.REMAINDER, metavar="...", help=help_text("help_profile_rest"))
     _add_options(parser)
 
 
 def _add_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--application", metavar='"PROGRAM ARGS"', help=help_text("help_profile_application"))
+    parser.add_argument("--config", metavar="FILE", help=help_text("help_profile_config"))
+    parser.add_argument("--folder", default=".", help=help_text("help_profile_folder"))
+    parser.add_argument("--case", metavar="TOKEN", help=help_text("help_profile_case"))
+    parser.add_argument("--kernel-name", metavar="PREFIX", help=help_text("help_profile_kernel_name"))
     parser.add_argument(
-        "--application", metavar='"PROGRAM ARGS"', help="a Python program, with its arguments"
+        "--launch-count", type=int, default=1, metavar="N", help=help_text("help_profile_launch_count")
     )
-    parser.add_argument("--config", metavar="FILE", help="a JSON case file")
-    parser.add_argument("--folder", default=".", help="where an exercise's answer is (default: here)")
-    parser.add_argument("--case", metavar="TOKEN", help="an exercise's sizes, such as N=4096,BLOCK_N=128")
-    parser.add_argument("--kernel-name", metavar="PREFIX", help="which kernels (default: the first)")
-    parser.add_argument("--launch-count", type=int, default=1, metavar="N", help="1 to 100 (default: 1)")
-    parser.add_argument(
-        "--sample", action="store_true", help="run only a few blocks and scale their counts, for large sizes"
-    )
-    parser.add_argument("--details", action="store_true", help="show the full text behind a failure")
-    parser.add_argument("--output", default=".", metavar="DIR", help="where OPPROF_* goes (default: here)")
+    parser.add_argument("--sample", action="store_true", help=help_text("help_profile_sample"))
+    parser.add_argument("--details", action="store_true", help=help_text("help_profile_details"))
+    parser.add_argument("--output", default=".", metavar="DIR", help=help_text("help_profile_output"))
 
 
 def _profile(options: argparse.Namespace) -> int:
@@ -55,9 +49,10 @@ def _profile(options: argparse.Namespace) -> int:
 
     if options.target and not options.target.lower().endswith(".py"):
         # Only a program takes arguments, so what follows anything else is ours.
-        later = argparse.ArgumentParser(prog="tilecamp profile")
-        _add_options(later)
-        later.parse_args(options.rest, options)
+        with argparse_translated():
+            later = argparse.ArgumentParser(prog="tilecamp profile", formatter_class=HelpFormatter)
+            _add_options(later)
+            later.parse_args(options.rest, options)
         options.rest = []
     given = [each for each in (options.target, options.application, options.config) if each]
     if len(given) != 1:

@@ -5,6 +5,7 @@ import os
 from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_device, add_folder, add_script_options
+from tilecamp.cli.wording import help_text
 
 
 def add_commands(commands: Any) -> None:
@@ -12,30 +13,30 @@ def add_commands(commands: Any) -> None:
         commands,
         "run",
         _run,
-        "run a script or a pytest file that was written for a GPU, with or without one",
+        help_text("help_run"),
         "tilecamp run train.py --steps 3\n  tilecamp run -m pytest tests -k add\n\n"
-        "exit status: the script's own; 1 a fault in a kernel; 2 wrong usage, or a limit of the simulator",
+        + help_text("help_run_status"),
     )
     parser.allow_abbrev = False
     add_device(parser)
-    parser.add_argument("--details", action="store_true", help="show the full text behind a finding")
-    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="a module, and its arguments")
+    parser.add_argument("--details", action="store_true", help=help_text("help_run_details"))
+    parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help=help_text("help_run_m"))
     parser.add_argument(
-        "script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARG...]", help="a script, and its arguments"
+        "script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARG...]", help=help_text("help_run_script")
     )
 
     parser = add_command(
         commands,
         "dump",
         _dump,
-        "run a kernel with its probes on, and show what they print and dump",
+        help_text("help_dump"),
         "tilecamp dump tl_add --case N=300,BLOCK_N=128\n  tilecamp dump --save-to dumps main.py",
     )
-    parser.add_argument("target", metavar="TARGET", help="an exercise's id, a case file or a script")
-    add_folder(parser, "where an exercise's answer is")
-    parser.add_argument("--case", help="an exercise's case, as `tilecamp check --case` takes it")
+    parser.add_argument("target", metavar="TARGET", help=help_text("help_target"))
+    add_folder(parser, help_text("help_answer_folder"))
+    parser.add_argument("--case", help=help_text("help_case"))
     add_device(parser)
-    parser.add_argument("--save-to", metavar="DIR", help="write the dump files there")
+    parser.add_argument("--save-to", metavar="DIR", help=help_text("help_dump_save_to"))
     add_script_options(parser)
 
 

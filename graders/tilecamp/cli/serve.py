@@ -9,33 +9,34 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import help_text
 from tilecamp.messages import preferred_language, say
 from tilecamp.records.errors import UsageError
 
 
 def add_commands(commands: Any) -> None:
-    summary = "run the course's server, which takes hand-ins and grades them at once"
+    summary = help_text("help_serve")
     parser = add_command(commands, "serve", _serve, summary, "tilecamp serve --port 8642")
     _add_course(parser)
-    parser.add_argument("--host", metavar="H", help="127.0.0.1 by default; any other needs TLS or a proxy")
-    parser.add_argument("--port", metavar="N", type=int, help="8642 by default; 0 takes a free one")
-    parser.add_argument("--certificate", metavar="FILE", type=Path, help="for TLS, in PEM")
-    parser.add_argument("--key", metavar="FILE", type=Path, help="its private key, if that is another file")
-    parser.add_argument("--proxy", metavar="IP", default="", help="the proxy that alone may connect")
-    parser.add_argument("--url", metavar="URL", default="", help="the https address that students use")
+    parser.add_argument("--host", metavar="H", help=help_text("help_serve_host"))
+    parser.add_argument("--port", metavar="N", type=int, help=help_text("help_serve_port"))
+    parser.add_argument("--certificate", metavar="FILE", type=Path, help=help_text("help_serve_certificate"))
+    parser.add_argument("--key", metavar="FILE", type=Path, help=help_text("help_serve_key"))
+    parser.add_argument("--proxy", metavar="IP", default="", help=help_text("help_serve_proxy"))
+    parser.add_argument("--url", metavar="URL", default="", help=help_text("help_serve_url"))
 
-    summary = "print new tokens for the course's server, or revoke them"
+    summary = help_text("help_token")
     parser = add_command(commands, "token", _token, summary, "tilecamp token --all > tokens.txt")
     _add_course(parser)
-    parser.add_argument("names", metavar="STUDENT", nargs="*", help="their earlier tokens stop working")
-    parser.add_argument("--all", action="store_true", help="for the whole roster; earlier tokens stay")
+    parser.add_argument("names", metavar="STUDENT", nargs="*", help=help_text("help_token_names"))
+    parser.add_argument("--all", action="store_true", help=help_text("help_token_all"))
     kind = parser.add_mutually_exclusive_group()
-    kind.add_argument("--staff", action="store_true", help="these names are of the staff")
-    kind.add_argument("--revoke", action="store_true", help="end their tokens, and print no new ones")
+    kind.add_argument("--staff", action="store_true", help=help_text("help_token_staff"))
+    kind.add_argument("--revoke", action="store_true", help=help_text("help_token_revoke"))
 
 
 def _add_course(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
+    parser.add_argument("--course", metavar="DIR", default=".", help=help_text("help_course"))
 
 
 def _serve(options: argparse.Namespace) -> int:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import help_text
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.records.errors import UsageError
 
@@ -13,22 +14,16 @@ MOST_JOBS = 32
 
 def add_commands(commands: Any) -> None:
     parser = add_command(
-        commands,
-        "site",
-        _site,
-        "write the lessons, with their outputs, and the manual as a static web site",
-        "tilecamp site public --lesson 1 --lesson 2",
+        commands, "site", _site, help_text("help_site"), "tilecamp site public --lesson 1 --lesson 2"
     )
     parser.add_argument(
-        "folder", metavar="FOLDER", nargs="?", default="site", type=Path, help="where to write; default site"
+        "folder", metavar="FOLDER", nargs="?", default="site", type=Path, help=help_text("help_site_folder")
     )
+    parser.add_argument("--course", metavar="DIR", default=".", type=Path, help=help_text("help_site_course"))
     parser.add_argument(
-        "--course", metavar="DIR", default=".", type=Path, help="whose syllabus and language; default ."
+        "--lesson", metavar="N", type=int, action="append", default=[], help=help_text("help_site_lesson")
     )
-    parser.add_argument(
-        "--lesson", metavar="N", type=int, action="append", default=[], help="only this one; may be repeated"
-    )
-    parser.add_argument("--jobs", metavar="N", type=int, default=2, help="lessons run at once; default 2")
+    parser.add_argument("--jobs", metavar="N", type=int, default=2, help=help_text("help_site_jobs"))
 
 
 def _site(options: argparse.Namespace) -> int:

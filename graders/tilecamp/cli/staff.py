@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tilecamp.cli.parsing import add_command
+from tilecamp.cli.wording import help_text
 from tilecamp.messages import preferred_language, say
 from tilecamp.records.errors import UsageError
 
@@ -18,7 +19,7 @@ StaffAction = Callable[["Classroom", argparse.Namespace], int]
 
 def _add(commands: Any, name: str, run: StaffAction, summary: str, example: str) -> argparse.ArgumentParser:
     parser = add_command(commands, name, partial(_in_course, run), summary, example)
-    parser.add_argument("--course", metavar="DIR", default=".", help="the course's folder, if not this one")
+    parser.add_argument("--course", metavar="DIR", default=".", help=help_text("help_course"))
     return parser
 
 
@@ -30,17 +31,17 @@ def _in_course(run: StaffAction, options: argparse.Namespace) -> int:
 
 def _logged(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument(
-        "--why", metavar="TEXT", required=required, default="", help="the reason, for the history"
+        "--why", metavar="TEXT", required=required, default="", help=help_text("help_staff_why")
     )
     _who(parser)
 
 
 def _who(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--who", metavar="NAME", help="your name, if the staff share this account")
+    parser.add_argument("--who", metavar="NAME", help=help_text("help_staff_who"))
 
 
 def _dry_run(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--dry-run", action="store_true", help="show what would change, and change nothing")
+    parser.add_argument("--dry-run", action="store_true", help=help_text("help_staff_dry_run"))
 
 
 def _hand_in(parser: argparse.ArgumentParser) -> None:
@@ -49,7 +50,7 @@ def _hand_in(parser: argparse.ArgumentParser) -> None:
 
 
 def _alone(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--alone", action="store_true", help="for this member, and not the whole group")
+    parser.add_argument("--alone", action="store_true", help=help_text("help_staff_alone"))
 
 
 def add_commands(commands: Any) -> None:
@@ -60,45 +61,27 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_intake(commands: Any) -> None:
-    summary, example = "enter a roster in the gradebook", "tilecamp roster import class.xlsx --dry-run"
+    summary, example = help_text("help_roster"), "tilecamp roster import class.xlsx --dry-run"
     parser = _add(commands, "roster", _roster, summary, example)
     parser.add_argument("action", choices=["import"])
-    parser.add_argument("file", metavar="FILE", help="CSV, TSV or xlsx, or an export of Canvas or Moodle")
-    parser.add_argument("--id-column", metavar="HEADING", help="the column that holds the ids")
+    parser.add_argument("file", metavar="FILE", help=help_text("help_roster_file"))
+    parser.add_argument("--id-column", metavar="HEADING", help=help_text("help_roster_id_column"))
+    parser.add_argument("--encoding", metavar="NAME", help=help_text("help_roster_encoding"))
+    parser.add_argument("--group-column", metavar="HEADING", help=help_text("help_roster_group_column"))
     parser.add_argument(
-        "--encoding", metavar="NAME", help="of a text file that is misread, such as cp1252 or big5"
-    )
-    parser.add_argument("--group-column", metavar="HEADING", help="the column that holds the groups")
-    parser.add_argument(
-        "--regroup",
-        metavar="TASK",
-        action="append",
-        default=[],
-        help="change this task's groups although it has hand-ins; may be repeated",
+        "--regroup", metavar="TASK", action="append", default=[], help=help_text("help_roster_regroup")
     )
     _dry_run(parser)
 
-    example = (
-        "tilecamp import task2 submissions.zip\n\nexit status: 1 if something was left out or not unpacked"
-    )
-    parser = _add(
-        commands, "import", _import, "take hand-ins from an LMS's zip or a folder of clones", example
-    )
+    example = "tilecamp import task2 submissions.zip\n\n" + help_text("help_import_status")
+    parser = _add(commands, "import", _import, help_text("help_import"), example)
     parser.add_argument("task", metavar="TASK")
     parser.add_argument("source", metavar="ZIP_OR_FOLDER")
     parser.add_argument(
-        "--match",
-        metavar="NAME=STUDENT",
-        action="append",
-        default=[],
-        help="say whose a name is; may be repeated",
+        "--match", metavar="NAME=STUDENT", action="append", default=[], help=help_text("help_import_match")
     )
-    parser.add_argument(
-        "--at", metavar="TIME", help="when they were handed in, such as '2027-03-01 09:00 +0800'"
-    )
-    parser.add_argument(
-        "--update", action="store_true", help="replace earlier hand-ins, which are kept aside"
-    )
+    parser.add_argument("--at", metavar="TIME", help=help_text("help_import_at"))
+    parser.add_argument("--update", action="store_true", help=help_text("help_import_update"))
     _dry_run(parser)
 
 
@@ -106,24 +89,21 @@ def _add_changes(commands: Any) -> None:
     example = (
         "tilecamp regrade task2 --failed --dry-run\n"
         "  tilecamp regrade task2 --student s1024 --exercise tl_add --why 'appeal'\n\n"
-        "exit status: 1 if something is still not graded"
+        + help_text("help_regrade_status")
     )
-    parser = _add(commands, "regrade", _regrade, "judge hand-ins again, and show what differs", example)
+    parser = _add(commands, "regrade", _regrade, help_text("help_regrade"), example)
     parser.add_argument("task", metavar="TASK")
     for name in ("student", "exercise"):
-        parser.add_argument(f"--{name}", metavar="ID", action="append", default=[], help="may be repeated")
+        parser.add_argument(
+            f"--{name}", metavar="ID", action="append", default=[], help=help_text("help_repeatable")
+        )
     for name, meaning in (
-        ("failed", "in which something failed"),
-        ("ungraded", "in which something is not graded"),
-        ("changed", "whose work, or the course's settings, changed since"),
+        ("failed", help_text("help_regrade_failed")),
+        ("ungraded", help_text("help_regrade_ungraded")),
+        ("changed", help_text("help_regrade_changed")),
     ):
         parser.add_argument(
-            f"--{name}",
-            dest="only",
-            action="append_const",
-            const=name,
-            default=[],
-            help=f"hand-ins {meaning}",
+            f"--{name}", dest="only", action="append_const", const=name, default=[], help=meaning
         )
     _dry_run(parser)
     _logged(parser, required=False)
@@ -131,75 +111,69 @@ def _add_changes(commands: Any) -> None:
     example = (
         "tilecamp mark s1024 task2 reflection 2.5 --why 'first marking' --comment 'Which figure shows it?'"
     )
-    parser = _add(commands, "mark", _mark, "give a manual mark, which regrades leave alone", example)
+    parser = _add(commands, "mark", _mark, help_text("help_mark"), example)
     _hand_in(parser)
-    parser.add_argument("cell", metavar="CELL", help="an exercise's id, ID_log, ID_speed or reflection")
-    parser.add_argument(
-        "points", metavar="POINTS", type=_points, help="a number, or none to take the mark away"
-    )
-    parser.add_argument("--comment", metavar="TEXT", help="for the student, on any part")
+    parser.add_argument("cell", metavar="CELL", help=help_text("help_mark_cell"))
+    parser.add_argument("points", metavar="POINTS", type=_points, help=help_text("help_mark_points"))
+    parser.add_argument("--comment", metavar="TEXT", help=help_text("help_mark_comment"))
     _alone(parser)
     _logged(parser)
 
     example = "tilecamp extend s1024 task2 --days 2 --why 'illness'"
-    parser = _add(commands, "extend", _extend, "give a student more time, and redo any late penalty", example)
+    parser = _add(commands, "extend", _extend, help_text("help_extend"), example)
     _hand_in(parser)
-    parser.add_argument("--days", metavar="N", type=float, required=True, help="in all; 0 takes it away")
+    parser.add_argument("--days", metavar="N", type=float, required=True, help=help_text("help_extend_days"))
     _alone(parser)
     _logged(parser)
 
     parser = _add(
-        commands, "history", _history, "list the changes to marks", "tilecamp history task2 --student s1024"
+        commands, "history", _history, help_text("help_history"), "tilecamp history task2 --student s1024"
     )
     parser.add_argument("task", metavar="TASK", nargs="?")
     parser.add_argument("--student", metavar="ID")
 
-    parser = _add(
-        commands, "undo", _undo, "put back what a change altered", "tilecamp undo 7 --why 'wrong seed'"
-    )
-    parser.add_argument("change", metavar="NUMBER", type=int, help="as `tilecamp history` shows it")
+    parser = _add(commands, "undo", _undo, help_text("help_undo"), "tilecamp undo 7 --why 'wrong seed'")
+    parser.add_argument("change", metavar="NUMBER", type=int, help=help_text("help_undo_change"))
     _logged(parser)
 
 
 def _add_results(commands: Any) -> None:
-    example = "tilecamp explain s1024 task2\n\nexit status: 1 if the run gives other verdicts now"
-    parser = _add(
-        commands, "explain", _explain, "show how a hand-in got its marks, and run it again", example
-    )
+    example = "tilecamp explain s1024 task2\n\n" + help_text("help_explain_status")
+    parser = _add(commands, "explain", _explain, help_text("help_explain"), example)
     _hand_in(parser)
-    parser.add_argument("--no-run", action="store_true", help="only show what is on record")
+    parser.add_argument("--no-run", action="store_true", help=help_text("help_explain_no_run"))
 
     example = "tilecamp export marks.xlsx\n  tilecamp export upload.csv --format canvas --task task2"
-    parser = _add(commands, "export", _export, "write the marks for a spreadsheet, Canvas or Moodle", example)
+    parser = _add(commands, "export", _export, help_text("help_export"), example)
     parser.add_argument("file", metavar="FILE")
     parser.add_argument(
-        "--format", choices=["csv", "xlsx", "canvas", "moodle"], help="the default follows FILE"
+        "--format", choices=["csv", "xlsx", "canvas", "moodle"], help=help_text("help_export_format")
     )
-    parser.add_argument("--task", metavar="TASK", action="append", default=[], help="may be repeated")
-    parser.add_argument("--missing-as-zero", action="store_true", help="give 0 where nothing was handed in")
-
-    parser = _add(commands, "report", _report, "write one page about a task's class", "tilecamp report task2")
-    parser.add_argument("task", metavar="TASK")
     parser.add_argument(
-        "--to", metavar="FILE", type=Path, help="the default is reports/TASK.html in the course"
+        "--task", metavar="TASK", action="append", default=[], help=help_text("help_repeatable")
     )
-    parser.add_argument("--public", action="store_true", help="for students: no ids, names or code")
+    parser.add_argument(
+        "--missing-as-zero", action="store_true", help=help_text("help_export_missing_as_zero")
+    )
+
+    parser = _add(commands, "report", _report, help_text("help_report"), "tilecamp report task2")
+    parser.add_argument("task", metavar="TASK")
+    parser.add_argument("--to", metavar="FILE", type=Path, help=help_text("help_report_to"))
+    parser.add_argument("--public", action="store_true", help=help_text("help_report_public"))
 
 
 def _add_upkeep(commands: Any) -> None:
-    summary = "rebuild a lost gradebook from the results and the history"
-    example = "tilecamp restore --dry-run\n\nexit status: 1 if something is damaged"
+    summary = help_text("help_restore")
+    example = "tilecamp restore --dry-run\n\n" + help_text("help_restore_status")
     parser = _add(commands, "restore", _restore, summary, example)
-    parser.add_argument(
-        "--new-seed", action="store_true", help="the seed is lost: draw another, and so new cases"
-    )
+    parser.add_argument("--new-seed", action="store_true", help=help_text("help_restore_new_seed"))
     _dry_run(parser)
     _who(parser)
 
-    summary = "show the marks that this version would change, and move the course to it"
-    example = "tilecamp upgrade\n  tilecamp upgrade --apply\n\nexit status: 1 if something is not graded"
+    summary = help_text("help_upgrade")
+    example = "tilecamp upgrade\n  tilecamp upgrade --apply\n\n" + help_text("help_upgrade_status")
     parser = _add(commands, "upgrade", _upgrade, summary, example)
-    parser.add_argument("--apply", action="store_true", help="move the course; without it nothing changes")
+    parser.add_argument("--apply", action="store_true", help=help_text("help_upgrade_apply"))
     _who(parser)
 
 

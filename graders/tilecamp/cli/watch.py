@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_script_options
+from tilecamp.cli.wording import help_text
 
 
 def add_commands(commands: Any) -> None:
@@ -12,19 +13,15 @@ def add_commands(commands: Any) -> None:
         commands,
         "watch",
         _watch,
-        "write a web page that steps through what each block of an answer reads and writes",
+        help_text("help_watch"),
         "tilecamp watch tl_add\n  tilecamp watch tl_add --case N=300,BLOCK_N=128 --block 2 --to add.html",
     )
-    parser.add_argument("exercise", metavar="TARGET", help="an exercise's id, a case file or a script")
-    parser.add_argument("--folder", default=".", help="where the answer is (default: here)")
-    parser.add_argument(
-        "--case", metavar="TOKEN", help="the sizes (default: a small case, failing if one does)"
-    )
-    parser.add_argument(
-        "--block", type=int, nargs="+", metavar="N", help="its number, or its index in the grid"
-    )
-    parser.add_argument("--launch", type=int, metavar="N", help="which launch, counting from 0")
-    parser.add_argument("--to", metavar="FILE.html", help="the page (default: TARGET.watch.html)")
+    parser.add_argument("exercise", metavar="TARGET", help=help_text("help_target"))
+    parser.add_argument("--folder", default=".", help=help_text("help_watch_folder"))
+    parser.add_argument("--case", metavar="TOKEN", help=help_text("help_watch_case"))
+    parser.add_argument("--block", type=int, nargs="+", metavar="N", help=help_text("help_watch_block"))
+    parser.add_argument("--launch", type=int, metavar="N", help=help_text("help_watch_launch"))
+    parser.add_argument("--to", metavar="FILE.html", help=help_text("help_watch_to"))
     add_script_options(parser)
 
 
