@@ -32,6 +32,7 @@ class Result:
     tensors: dict
     machine: Machine
     source: str
+    views: dict
 
     def __getitem__(self, name):
         return self.tensors[name]
@@ -79,7 +80,7 @@ def kernel_source(body, arguments, grid=1, threads=128):
     return f"@T.prim_func\ndef kernel({parameters}):\n{textwrap.indent(body, '    ')}\n"
 
 
-def launch(function, arguments, source="", pass_configs=None, padding=None, arch="sm_80"):
+def launch(function, arguments, source="", pass_configs=None, padding=None, arch="sm_80", **watching):
     storages, given, views = [], [], {}
     for name, value in arguments.items():
         if isinstance(value, Out):
@@ -93,7 +94,7 @@ def launch(function, arguments, source="", pass_configs=None, padding=None, arch
             given.append(Scalar("none") if value is None else Scalar(type(value).__name__, str(value)))
             continue
         given.append(views.setdefault(name, view))
-    machine = Machine(storages, arch, padding)
+    machine = Machine(storages, arch, padding, **watching)
     try:
         run(function, given, machine, LAUNCH_SITE, pass_configs=pass_configs)
     except Stop as stop:
@@ -104,7 +105,7 @@ def launch(function, arguments, source="", pass_configs=None, padding=None, arch
     tensors = {
         name: window(storages[view.storage].elements(view.dtype), view) for name, view in views.items()
     }
-    return Result(tensors, machine, source)
+    return Result(tensors, machine, source, views)
 
 
 def simulate(body, *, grid=1, threads=128, pass_configs=None, padding=None, arch="sm_80", **arguments):

@@ -26,6 +26,9 @@ COMPILE_SECONDS = 300
 LOCATING_COMPILES = 20
 """Of parts of a kernel, to find the statements that a refusal is about."""
 LOCATING_SECONDS = 30
+FOLLOWED_VALUES = 4_000_000
+"""In the one run that is followed, to find where a wrong element came from."""
+FOLLOWED_OPERATIONS = 8000
 EMULATE_SECONDS = 120
 """For compiling and emulating all of an exercise's cases."""
 EMULATED_CASES = 3

@@ -1,7 +1,8 @@
 """The state of one simulated replay, shared by the interpreters of all languages."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from tilecamp.records.dtypes import Array
 from tilecamp.records.outcome import LaunchShape, Padding
 from tilecamp.simulator.memory import Storage
 from tilecamp.simulator.observers import Amount, GlobalAccess, Observer, ProbeEvent, RunningLaunch
+from tilecamp.simulator.provenance.flow import Flow
+from tilecamp.simulator.provenance.nodes import Move
 
 SAMPLED_BLOCKS = 4
 
@@ -22,6 +25,7 @@ class Machine:
     With `sampling`, a few evenly spaced blocks of each launch run and stand for the rest.
     With `only`, just those blocks of each launch run.
     With `emulates`, the PTX emulator runs each launch that the simulator lacks something for.
+    With a `flow`, it is recorded where each value came from.
     """
 
     def __init__(
@@ -35,6 +39,7 @@ class Machine:
         sampling: bool = False,
         only: range | None = None,
         emulates: bool = False,
+        flow: Flow | None = None,
     ) -> None:
         self.storages = list(storages)
         self.arch = arch
@@ -54,6 +59,9 @@ class Machine:
         self.printed = 0
         """Lines that kernels have printed."""
         self.padded: dict[Site, None] = {}
+        self.flow = flow
+        if flow and self.hears(Observer.moved):
+            flow.listener = self._report_move
         self._sampling = sampling
         self._only = only
         self._padding = padding
@@ -109,6 +117,24 @@ class Machine:
             step += grid[0] // SAMPLED_BLOCKS
         return range(step // 2, count, step)
 
+    def flow_for(self, blocks: range) -> Flow | None:
+        """The Flow, if it follows this batch of the current launch."""
+        flow = self.flow
+        if flow is None or flow.is_full:
+            return None
+        flow.launch = len(self.launches)
+        return flow if flow.wants is None or flow.wants(flow.launch, blocks[0]) else None
+
+    def parted(self, blocks: range) -> Iterator[range]:
+        """A batch, cut up so that each part is either followed or not."""
+        if self.flow is None or self.flow.wants is None:
+            yield blocks
+            return
+        wants, launch = self.flow.wants, len(self.launches)
+        for _, alike in groupby(blocks, lambda block: wants(launch, block)):
+            first, *rest = alike
+            yield range(first, max(rest, default=first) + 1, blocks.step)
+
     # What an interpreter calls for the observers' sake
 
     def hears(self, *events: Callable[..., None]) -> bool:
@@ -137,6 +163,10 @@ class Machine:
     def report_access(self, access: GlobalAccess) -> None:
         for observer in self.observers:
             observer.access(access)
+
+    def _report_move(self, move: Move) -> None:
+        for observer in self.observers:
+            observer.moved(move)
 
     def wants_probe(self, kind: str, block: int) -> bool:
         return any(observer.wants_probe(kind, block) for observer in self.observers)

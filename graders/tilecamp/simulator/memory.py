@@ -18,6 +18,7 @@ class Storage:
         padded = -(-max(nbytes, 1) // WIDEST_ELEMENT) * WIDEST_ELEMENT
         self.nbytes = nbytes
         self.name = name
+        self.is_given = contents is not None
         self.is_input = contents is not None and not in_place
         """Whether it must not change. An input that is updated in place is watched as an output is."""
         self.data = np.full(padded, POISON, np.uint8)

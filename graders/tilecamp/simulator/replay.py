@@ -12,6 +12,7 @@ from tilecamp.records.outcome import Outcome, Padding, packed
 from tilecamp.records.program import Allocate, Copy, Fill, Launch, Program, View
 from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.memory import Storage, window
+from tilecamp.simulator.provenance.torch_steps import follow_step
 from tilecamp.simulator.repeating import run_launch
 
 
@@ -100,6 +101,8 @@ def _write(machine: Machine, step: Fill | Copy, values: Array, marks: Array) -> 
     destination = _values(machine, target)
     if storage.is_input and (bits(destination) != bits(values)).any():
         machine.notice(clue("input_changed_by_torch", step.site, name=storage.name))
+    if machine.flow:
+        follow_step(machine, machine.flow, step, values)
     destination[...] = values
     _marks(machine, target)[...] = marks
     machine.bytes_moved += target.size * values.itemsize

@@ -130,8 +130,11 @@ def _apply(
 ) -> Value:
     if dtype in small_integers.SMALL and name not in UNPROMOTED:
         exact = function(*(each.data.astype(np.int32) for each in operands))
-        return Value(small_integers.promoted(batch, exact, dtype), merge(*(each.taint for each in operands)))
-    return rounded(batch, name, function(*(widen(each.data) for each in operands)), dtype, operands)
+        taint = merge(*(each.taint for each in operands))
+        result = Value(small_integers.promoted(batch, exact, dtype), taint)
+    else:
+        result = rounded(batch, name, function(*(widen(each.data) for each in operands)), dtype, operands)
+    return batch.made(result, name, function, operands) if batch.follower else result
 
 
 @operation(*ELEMENTWISE)
@@ -146,7 +149,7 @@ def elementwise(batch: BlockBatch, call: Call, *arguments: Expression) -> Value:
 @operation("Cast")
 def cast(batch: BlockBatch, call: Call, x: Expression) -> Value:
     value = evaluate(batch, x)
-    return rounded(batch, "Cast", value.data, call.dtype, [value])
+    return batch.made(rounded(batch, "Cast", value.data, call.dtype, [value]), "Cast", np.positive, [value])
 
 
 def _magnitude(integers: Array) -> int:
@@ -178,7 +181,7 @@ def divide(batch: BlockBatch, call: Call, a: Expression, b: Expression) -> Value
         if zero.any():
             batch.machine.notice(batch.clue("division_by_zero", first_lane(zero)))
         result = _apply(batch, call.operation, function, call.dtype, dividend, divisor)
-        return Value(np.where(divisor.data == 0, uniform(-1, call.dtype), result.data), result.taint)
+        return result._replace(data=np.where(divisor.data == 0, uniform(-1, call.dtype), result.data))
     return _apply(batch, call.operation, function, call.dtype, dividend, divisor)
 
 
@@ -198,7 +201,8 @@ def sigmoid(batch: BlockBatch, call: Call, x: Expression) -> Value:
     value = evaluate(batch, x)
     with np.errstate(all="ignore"):
         power = convert(np.exp(-widen(value.data)), call.dtype)
-        return Value(convert(1 / widen(convert(1 + widen(power), call.dtype)), call.dtype), value.taint)
+        result = Value(convert(1 / widen(convert(1 + widen(power), call.dtype)), call.dtype), value.taint)
+    return batch.made(result, "sigmoid", lambda x: 1 / (1 + np.exp(-x)), [value])
 
 
 @operation("pow_of_int")
@@ -224,7 +228,7 @@ def reinterpret(batch: BlockBatch, call: Call, x: Expression) -> Value:
         value = small_integers.assigned(batch, value, x.dtype)
     if call.dtype not in DTYPES or DTYPES[call.dtype].itemsize != value.data.itemsize:
         batch.refuse(f"T.reinterpret to {call.dtype}")
-    return Value(value.data.view(DTYPES[call.dtype]), value.taint)
+    return batch.made(Value(value.data.view(DTYPES[call.dtype]), value.taint), "reinterpret", None, [value])
 
 
 def _only_where(batch: BlockBatch, condition: Array, expression: Expression, dtype: str) -> Value:
@@ -237,11 +241,14 @@ def if_then_else(batch: BlockBatch, call: Call, test: Expression, yes: Expressio
     """Only the chosen side is evaluated, so the other may be out of range."""
     condition = evaluate(batch, test)
     truth = condition.data.astype(bool, copy=False)
-    if condition.taint is None and truth.all():
+    if condition.taint is None and condition.origin is None and truth.all():
         return evaluate(batch, yes)
     sides = _only_where(batch, truth, yes, call.dtype), _only_where(batch, ~truth, no, call.dtype)
     chosen = choose(truth, *sides)
-    return Value(chosen.data, merge(chosen.taint, condition.taint))
+    result = chosen._replace(taint=merge(chosen.taint, condition.taint))
+    if condition.origin is None:
+        return result
+    return batch.made(result, "if_then_else", np.positive, [chosen], condition)
 
 
 @operation("And", "Or")
@@ -259,7 +266,7 @@ def short_circuit(batch: BlockBatch, call: Call, a: Expression, b: Expression) -
         for side in (left, right):
             sure = side.data == settles if side.taint is None else (side.data == settles) & (side.taint == 0)
             taint = np.where(sure, 0, taint)
-    return Value(data, taint)
+    return batch.made(Value(data, taint), call.operation, None, [left, right])
 
 
 @operation("device_assert", "device_assert_with_msg")

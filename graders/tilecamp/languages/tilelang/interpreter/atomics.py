@@ -62,6 +62,8 @@ def atomic(batch: BlockBatch, call: Call, pointer: Expression, x: Expression, *o
         batch.refuse("an atomic that orders memory between blocks")
     target = _target(batch, pointer)
     value = evaluate(batch, x)
+    if "_ret" in call.operation and batch.follower:
+        batch.follower.flow.is_exact = False
     if "_ret" in call.operation and batch.machine.shuffler:
         batch.machine.notice(batch.clue("order_of_arrival"))
     return _update(Address.of(batch, target.buffer, target.starts), value, ELEMENT_ATOMICS[call.operation])
@@ -69,7 +71,7 @@ def atomic(batch: BlockBatch, call: Call, pointer: Expression, x: Expression, *o
 
 def _further(batch: BlockBatch, pointer: Region, distance: int) -> Address:
     indices = [evaluate(batch, start) for start in pointer.starts]
-    indices[-1] = Value(indices[-1].data + distance, indices[-1].taint)
+    indices[-1] = indices[-1]._replace(data=indices[-1].data + distance)
     guarded = [compiler_guards(batch, pointer.buffer, start) for start in pointer.starts]
     return Address(batch, pointer.buffer, indices, guarded)
 

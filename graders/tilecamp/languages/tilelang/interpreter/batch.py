@@ -1,7 +1,7 @@
 """The state of the blocks that are being run side by side."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn, Protocol
@@ -27,6 +27,7 @@ from tilecamp.records.clues import Clue, Site, Stop, clue
 from tilecamp.records.dtypes import Array
 from tilecamp.records.program import View
 from tilecamp.simulator.machine import Machine
+from tilecamp.simulator.provenance.flow import Flow
 from tilecamp.simulator.traffic import Traffic
 
 OFFSET_BITS = 40
@@ -98,6 +99,22 @@ class Reporter(Protocol):
         """`address` is an `expressions.Address`, and `how` is load, store or atomic."""
 
 
+class Follower(Protocol):
+    """Tells the Machine's Flow of what a batch loads and stores. `address` is an `expressions.Address`."""
+
+    flow: Flow
+
+    def statement(self, statement: Statement) -> None: ...
+
+    def named(self, variable: Variable, value: Value) -> Value: ...
+
+    def loaded(self, address: Any, value: Value) -> Value: ...
+
+    def stored(self, address: Any, given: Value, kept: Value) -> None: ...
+
+    def updating(self, address: Any, value: Value, combine: str) -> Callable[[], None]: ...
+
+
 @dataclass
 class FunctionRun:
     """What all the launches of one function share."""
@@ -127,6 +144,8 @@ class BlockBatch:
         )
         self.reporter: Reporter | None = None
         """Set if the Machine's observers hear of operations or accesses."""
+        self.follower: Follower | None = None
+        """Set if the Machine's Flow follows these blocks."""
         self.thread_shape = threads
         self.threads = along(values.THREAD_AXIS, np.arange(math.prod(threads), dtype=np.int32))
         self.variables: dict[Variable, Value] = {}
@@ -202,6 +221,27 @@ class BlockBatch:
 
     def active(self, where: Array) -> Array:
         return where if self.mask is None else where & self.mask
+
+    def made(
+        self,
+        result: Value,
+        name: str,
+        function: Callable[..., Array] | None,
+        operands: Sequence[Value],
+        condition: Value | None = None,
+    ) -> Value:
+        """The result of an operation on each lane, with its origin if the run is followed."""
+        steering = condition and condition.origin
+        if self.follower is None or (steering is None and all(each.origin is None for each in operands)):
+            return result
+        traced = [each.traced for each in operands]
+        origin = self.follower.flow.mapped(self.site, name, result.data, traced, function, [steering])
+        return result._replace(origin=origin)
+
+    def steer(self, value: Value) -> None:
+        """The value decides what the kernel does next."""
+        if self.follower:
+            self.follower.flow.steer(value.origin)
 
     def block_name(self, lane: tuple[int, ...]) -> str:
         return self.traffic.block_name(at(self.blocks, lane))

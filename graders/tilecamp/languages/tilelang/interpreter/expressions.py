@@ -50,6 +50,7 @@ def certain(batch: BlockBatch, expression: Expression) -> Array:
     """Evaluate something that steers the kernel, and so must not come from unwritten memory."""
     value = evaluate(batch, expression)
     batch.require_written(value.taint, batch.mask)
+    batch.steer(value)
     return value.data
 
 
@@ -116,6 +117,7 @@ class Address:
         self.bank = batch.banks[buffer.memory]
         self.taint: Taint = restrict(merge(*(index.taint for index in indices)), batch.mask)
         self.indices = [index.data for index in indices]
+        self.origins = [index.origin for index in indices]
         self.asking = batch.mask
         """The lanes that name an element, inside the buffer or not."""
         self.inside: Mask = None
@@ -160,12 +162,17 @@ class Address:
             self.batch.reporter.access(self, "load")
         if self.inside is not None and self.batch.active(~self.inside).any():
             value = choose(self.inside, value, self._padding(self.inside, copied_to))
-        return value if self.taint is None else Value(value.data, merge(value.taint, self.taint))
+        if self.taint is not None:
+            value = Value(value.data, merge(value.taint, self.taint))
+        return self.batch.follower.loaded(self, value) if self.batch.follower else value
 
     def store(self, value: Value) -> None:
         self.batch.require_written(self.taint, None)
         if self.mask is None or self.mask.any():
-            self.bank.store(self.buffer, self.offsets, self._converted(value), self.mask)
+            kept = self._converted(value)
+            self.bank.store(self.buffer, self.offsets, kept, self.mask)
+            if self.batch.follower:
+                self.batch.follower.stored(self, value, kept)
         if self.batch.reporter:
             self.batch.reporter.access(self, "store", value.data)
 
@@ -175,7 +182,11 @@ class Address:
             self.batch.reporter.access(self, "atomic")
         if self.mask is not None and not self.mask.any():
             return Value(uniform(0, self.buffer.dtype))
-        return self.bank.atomic(self.buffer, self.offsets, self._converted(value), self.mask, combine)
+        finish = self.batch.follower and self.batch.follower.updating(self, value, combine)
+        found = self.bank.atomic(self.buffer, self.offsets, self._converted(value), self.mask, combine)
+        if finish:
+            finish()
+        return found
 
     def _converted(self, value: Value) -> Value:
         return rounded(self.batch, "Cast", value.data, self.buffer.dtype, [value])

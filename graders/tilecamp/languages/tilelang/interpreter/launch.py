@@ -23,6 +23,7 @@ from tilecamp.languages.tilelang.interpreter import (  # noqa: F401
 )
 from tilecamp.languages.tilelang.interpreter.batch import BlockBatch, FunctionRun, Geometry
 from tilecamp.languages.tilelang.interpreter.expressions import OPERATIONS, evaluate
+from tilecamp.languages.tilelang.interpreter.following import TileFollower
 from tilecamp.languages.tilelang.interpreter.lost_assignments import lost_assignments
 from tilecamp.languages.tilelang.interpreter.memories import InGlobal, OnChip
 from tilecamp.languages.tilelang.interpreter.nan_origins import public_name
@@ -209,11 +210,11 @@ def launch(host: BlockBatch, kernel: Kernel) -> None:
         spent = machine.work - before
         if spent > budget.FORECAST_WORK and before + spent * count // first > budget.WORK_LIMIT:
             raise budget.too_much_work(kernel.site)
-        blocks = numbers[first : first + size]
-        batch = BlockBatch(host.run, traffic, blocks, kernel.threads)
-        batch.reporter = reporter
-        machine.begin_batch(blocks)
-        _run_blocks(host, kernel, batch)
+        for blocks in machine.parted(numbers[first : first + size]):
+            batch, flow = BlockBatch(host.run, traffic, blocks, kernel.threads), machine.flow_for(blocks)
+            batch.reporter, batch.follower = reporter, flow and TileFollower(batch, flow)
+            machine.begin_batch(blocks)
+            _run_blocks(host, kernel, batch)
     traffic.finish()
     machine.end_launch(running, LaunchShape(grid, kernel.site, traffic.largest_tile()))
 
@@ -238,6 +239,7 @@ def _run_blocks(host: BlockBatch, kernel: Kernel, batch: BlockBatch) -> None:
     batch.races.barrier()
     # The banks refer back to the batch, and would otherwise keep their arrays until a collection.
     batch.banks.clear()
+    batch.follower = None
     batch.variables.clear()
     batch.nan_origins.clear()
 

@@ -55,4 +55,4 @@ def finish(batch: BlockBatch, call: Call, a: Expression, b: Expression) -> None:
     target = as_region(batch, b)
     batch.races.barrier()
     result = read_tile(batch, call, as_region(batch, a))
-    write_tile(batch, call, target, Value(convert(result.data, target.buffer.dtype), result.taint))
+    write_tile(batch, call, target, result._replace(data=convert(result.data, target.buffer.dtype)))

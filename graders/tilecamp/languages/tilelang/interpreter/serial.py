@@ -126,7 +126,7 @@ def _run_together(batch: BlockBatch, loop: Loop, counts: range, start: Array, ex
 
 
 def _may_run_together(batch: BlockBatch, loop: Loop) -> bool:
-    if batch.reporter and not (batch.by_thread and batch.machine.counts_only):
+    if batch.follower or (batch.reporter and not (batch.by_thread and batch.machine.counts_only)):
         return False
     memories, views = loop.reads | loop.writes, batch.run.views
     storages = [views[memory].storage for memory in memories if memory in views]

@@ -33,7 +33,7 @@ def assigned(batch: BlockBatch, value: Value, dtype: str) -> Value:
         batch.machine.notice(
             batch.clue("integer_overflow", lane, operation=at(value.data, lane), dtype=dtype)
         )
-    return Value(cut, value.taint)
+    return value._replace(data=cut)
 
 
 def cast(batch: BlockBatch, data: Array, dtype: str) -> Array:

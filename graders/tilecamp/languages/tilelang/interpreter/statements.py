@@ -49,6 +49,8 @@ def execute(batch: BlockBatch, body: Body) -> None:
         charge(batch, statement)
         if batch.reporter:
             batch.reporter.statement(batch, statement)
+        if batch.follower:
+            batch.follower.statement(statement)
         STATEMENTS[type(statement)](batch, statement)
         _end_statement(batch)
         if batch.skipping is not None:
@@ -70,7 +72,8 @@ def let(batch: BlockBatch, statement: Let) -> None:
     variable, value = statement.variable, evaluate(batch, statement.value)
     # The compiler writes a signed formula that reads no memory in place of its name, so nothing cuts it down.
     is_inlined = variable.dtype.startswith("int") and not statement.value.reads
-    batch.variables[variable] = value if is_inlined else assigned(batch, value, variable.dtype)
+    value = value if is_inlined else assigned(batch, value, variable.dtype)
+    batch.variables[variable] = batch.follower.named(variable, value) if batch.follower else value
 
 
 def store(batch: BlockBatch, statement: Store) -> None:
@@ -93,6 +96,7 @@ def branch(batch: BlockBatch, statement: If) -> None:
     condition = evaluate(batch, statement.condition)
     truth = condition.data.astype(bool, copy=False)
     taint = restrict(condition.taint, batch.mask)
+    batch.steer(condition)
     _end_statement(batch)
     for taken, body in ((truth, statement.then), (~truth, statement.otherwise)):
         if body:

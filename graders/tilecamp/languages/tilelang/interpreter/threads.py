@@ -116,7 +116,8 @@ def _from_lanes(batch: BlockBatch, value: Value, lanes: Array) -> Value:
     taint = None if value.taint is None else fetch(value.taint)
     if batch.active(~present).any():
         taint = merge(taint, np.where(present, 0, batch.taint_codes(IDLE_LANES, lanes % WARP)))
-    return Value(fetch(value.data), restrict(taint, batch.mask))
+    origin = None if value.origin is None else fetch(value.origin)
+    return Value(fetch(value.data), restrict(taint, batch.mask), origin)
 
 
 @operation(*SHUFFLES)
@@ -137,12 +138,11 @@ def shuffle(
 @operation(*WARP_REDUCTIONS)
 def warp_reduce(batch: BlockBatch, call: Call, x: Expression) -> Value:
     _require_threads(batch, call)
-    value = evaluate(batch, x)
+    value, combine = evaluate(batch, x), WARP_REDUCTIONS[call.operation]
     for distance in (16, 8, 4, 2, 1):
         other = _from_lanes(batch, value, (batch.threads % WARP) ^ distance)
-        value = Value(
-            WARP_REDUCTIONS[call.operation](value.data, other.data), merge(value.taint, other.taint)
-        )
+        result = Value(combine(value.data, other.data), merge(value.taint, other.taint))
+        value = batch.made(result, call.operation, combine, [value, other])
     return value
 
 

@@ -83,7 +83,7 @@ def address(batch: BlockBatch, region: Region, positions: Sequence[Array], clips
         if _is_one(extent):
             guarded.append(compiler_guards(batch, region.buffer, start))
         else:
-            index = Value(index.data + next(remaining), index.taint)
+            index = index._replace(data=index.data + next(remaining))
             guarded.append(clips or compiler_guards(batch, region.buffer, region))
         indices.append(index)
     return Address(batch, region.buffer, indices, guarded, clipped)
@@ -134,7 +134,7 @@ def _reshaped(value: Value, lanes: tuple[int, ...], shape: tuple[int, ...]) -> V
             array.shape[:FIRST_TILE_AXIS] + shape
         )
 
-    return Value(change(value.data), None if value.taint is None else change(value.taint))
+    return value.moved(change)
 
 
 def _tile_shape(batch: BlockBatch, region: Region) -> tuple[int, ...]:
@@ -209,10 +209,19 @@ def reduce(
     data = rounding.reduce(name, tile.data, axis, target.buffer.dtype, threads, keeps_nan)
     result = Value(data, None if tile.taint is None else tile.taint.max(axis=axis, keepdims=True))
     _note_trouble(batch, call, result, lambda: [_largest(tile.data, axis)])
+    combine = rounding.combiner(name, keeps_nan)
+    if batch.follower:
+        terms = (
+            batch.made(Value(np.abs(tile.data)), "abs", np.abs, [tile]) if name.startswith("abs") else tile
+        )
+        terms = terms.moved(lambda array: array[..., None].swapaxes(axis, -1))
+        origin = batch.follower.flow.folded(batch.site, f"reduce_{name}", data, terms.traced, combine)
+        result = result._replace(origin=origin)
     if not literal(batch, clear):
         held = read_tile(batch, call, target)
         held = _reshaped(held, held.data.shape[FIRST_TILE_AXIS:], data.shape[FIRST_TILE_AXIS:])
-        result = Value(rounding.combiner(name, keeps_nan)(held.data, data), merge(held.taint, result.taint))
+        joined = Value(combine(held.data, data), merge(held.taint, result.taint))
+        result = batch.made(joined, f"reduce_{name}", combine, [held, result])
     write_tile(batch, call, target, result)
 
 
@@ -234,13 +243,14 @@ def scan(
         return np.flip(array, axis) if literal(batch, reverse) else array
 
     forward = turned(tile.data)
-    data = (
-        rounding.cumsum(forward, axis)
-        if call.operation == "tileop.cumsum"
-        else np.fmax.accumulate(forward, axis)
-    )
+    combine = np.add if call.operation == "tileop.cumsum" else np.fmax
+    data = rounding.cumsum(forward, axis) if combine is np.add else np.fmax.accumulate(forward, axis)
     taint = None if tile.taint is None else turned(np.maximum.accumulate(turned(tile.taint), axis))
     result = Value(turned(data), taint)
+    if batch.follower:
+        terms = tile.moved(lambda array: turned(array).swapaxes(axis, -1)).traced
+        origin = batch.follower.flow.scanned(batch.site, "scan", data.swapaxes(axis, -1), terms, combine)
+        result = result._replace(origin=None if origin is None else turned(origin.swapaxes(axis, -1)))
     _note_trouble(batch, call, result, lambda: [_largest(tile.data, axis)])
     batch.races.barrier()
     write_tile(batch, call, target, result)
@@ -251,10 +261,8 @@ def _matrix(
 ) -> Value:
     region = as_region(batch, operand)
     tile = read_tile(batch, call, region, by_all and region.buffer.memory.scope == "shared")
-    data, taint = _reshaped(tile, tile.data.shape[FIRST_TILE_AXIS:], tile.data.shape[-2:])
-    if transposed:
-        return Value(data.swapaxes(-1, -2), None if taint is None else taint.swapaxes(-1, -2))
-    return Value(data, taint)
+    matrix = _reshaped(tile, tile.data.shape[FIRST_TILE_AXIS:], tile.data.shape[-2:])
+    return matrix.moved(lambda array: array.swapaxes(-1, -2)) if transposed else matrix
 
 
 @operation("tileop.gemm")
@@ -282,6 +290,9 @@ def gemm(
         None if left.taint is None else left.taint.max(axis=-1, keepdims=True),
         None if right.taint is None else right.taint.max(axis=-2, keepdims=True),
     )
-    result = Value(data, taint)
+    flow = batch.follower and batch.follower.flow
+    result = Value(
+        data, taint, flow and flow.multiplied(batch.site, data, left.traced, right.traced, held.traced)
+    )
     _note_trouble(batch, call, result, lambda: [_largest(left.data, -1), _largest(right.data, -2), held.data])
     write_tile(batch, call, target, result)

@@ -4,12 +4,14 @@ Every array has RANK axes and relies on broadcasting. Axis 0 is the block, axis 
 rest belong to the T.Parallel loops and tiles that are open. An axis of length one means "the same in all".
 """
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tilecamp.hardware.numerics import cuda_cast
 from tilecamp.records.dtypes import DTYPES, Array
+from tilecamp.simulator.provenance.flow import Origin, Traced
 
 RANK = 8
 BLOCK_AXIS, THREAD_AXIS, FIRST_TILE_AXIS = 0, 1, 2
@@ -25,6 +27,16 @@ Taint = Array | None
 class Value(NamedTuple):
     data: Array
     taint: Taint = None
+    origin: Origin = None
+    """In a run that is followed, the ids that its Flow has for a value that came from memory."""
+
+    @property
+    def traced(self) -> Traced:
+        return Traced(self.data, self.origin)
+
+    def moved(self, move: Callable[[Array], Array]) -> "Value":
+        """Rearrange the lanes."""
+        return Value(move(self.data), *(None if each is None else move(each) for each in self[1:]))
 
 
 def uniform(number: Any, dtype: str) -> Array:
@@ -59,12 +71,14 @@ def restrict(taint: Taint, mask: Mask) -> Taint:
 
 def choose(condition: Array, one: Value, other: Value) -> Value:
     data = np.where(condition, one.data, other.data)
-    if one.taint is None and other.taint is None:
-        return Value(data)
-    taint = np.where(
-        condition, 0 if one.taint is None else one.taint, 0 if other.taint is None else other.taint
-    )
-    return Value(data, restrict(taint, None))
+    taint = restrict(_chosen(condition, one.taint, other.taint), None)
+    return Value(data, taint, _chosen(condition, one.origin, other.origin))
+
+
+def _chosen(condition: Array, one: Array | None, other: Array | None) -> Array | None:
+    if one is None and other is None:
+        return None
+    return np.where(condition, 0 if one is None else one, 0 if other is None else other)
 
 
 def joint_shape(*arrays: Array | None) -> tuple[int, ...]:

@@ -11,7 +11,7 @@ import numpy as np
 
 from tilecamp.hardware.numerics import is_finite, is_floating
 from tilecamp.languages.triton.guard import Checked
-from tilecamp.languages.triton.interpreter import locks
+from tilecamp.languages.triton.interpreter import following, locks
 from tilecamp.languages.triton.interpreter.lanes import (
     Fence,
     Lanes,
@@ -24,6 +24,7 @@ from tilecamp.languages.triton.interpreter.lanes import (
 from tilecamp.records.clues import Clue, Site, Stop, clue
 from tilecamp.records.dtypes import Array, bits
 from tilecamp.simulator.machine import Machine
+from tilecamp.simulator.provenance.flow import Flow
 from tilecamp.simulator.traffic import GlobalTensor, Traffic
 from tilecamp.simulator.turns import Turns
 
@@ -104,6 +105,7 @@ class ProgramBatch:
         self.largest_store = 0
         self.report_access: Callable[[str, Lanes, Array | None], None] | None = None
         """Set if the Machine's observers hear of accesses."""
+        self.flow: Flow | None = None
         self._checked = checked
         self._machine = machine
         self._launch_site = site
@@ -122,11 +124,16 @@ class ProgramBatch:
         self._vain_tries = 0
         if self.traffic.turns:
             self.traffic.turns.begin(blocks[0])
+        self.flow = self._machine.flow_for(blocks)
         self._machine.begin_batch(blocks)
 
     @property
     def site(self) -> Site | None:
         return self._checked.site(self.line) or self._launch_site
+
+    @property
+    def is_students_line(self) -> bool:
+        return self.line in self._checked.kernel.sites
 
     def block_index(self, axis: int) -> Array:
         return np.unravel_index(self.blocks, (*self.grid, 1, 1)[:3], order="F")[axis].astype(np.int32)
@@ -153,6 +160,8 @@ class ProgramBatch:
 
     def use(self, value: Lanes) -> None:
         """A branch on an undefined value leaves nothing to simulate."""
+        if self.flow:
+            self.flow.steer(value.origin)
         if value.taint is None:
             return
         where = value.taint.where
@@ -206,13 +215,18 @@ class ProgramBatch:
             taint = Taint(access.place(unwritten, np.asarray(False)), reason)
         if mask is not None and other is not None and other.taint:
             taint = either(taint, Taint(other.taint.where & ~mask.data, other.taint.reason))
-        return Lanes(access.place(values, filler), pointers.shape, None, taint)
+        result = Lanes(access.place(values, filler), pointers.shape, None, taint)
+        if self.flow:
+            following.loaded(self, self.flow, pointers, mask, other, result)
+        return result
 
     def store(self, pointers: Lanes, values: Lanes, mask: Lanes | None) -> None:
         access = self._access(pointers, mask, "store")
         self._note_tiling(self._stored, access)
         if access.offsets.size:
             access.tensor.store(access.offsets, self._outgoing(access, values), access.blocks, self.site)
+            if self.flow:
+                following.stored(self, self.flow, pointers, access.live, values)
             each_block = access.offsets.size // len(self.blocks)
             if access.live is not None:
                 each_block = int(np.count_nonzero(access.live.reshape(len(self.blocks), -1), axis=1).max())
@@ -225,9 +239,14 @@ class ProgramBatch:
         access = self._access(pointers, mask, "atomic")
         if access.offsets.size:
             self._require_written(access)
+            finish = self.flow and following.updating(
+                self, self.flow, pointers, access.live, values, operation
+            )
             access.tensor.atomic(
                 access.offsets, self._outgoing(access, values), access.blocks, self.site, operation
             )
+            if finish:
+                finish()
             self._synchronise(access, Fence(acquires=False, releases=fence.releases))
         return self._unknown_like(values)
 

@@ -121,7 +121,10 @@ class Builder(InterpreterBuilder):
 
     # Arithmetic
 
-    def elementwise(self, function: Callable[..., Array], *operands: Lanes) -> Lanes:
+    def elementwise(
+        self, function: Callable[..., Array], *operands: Lanes, exact: Callable[..., Array] | None = None
+    ) -> Lanes:
+        """`exact` is the function without its rounding, if it does not simply keep its operands' dtype."""
         if any(operand.tensor is not None for operand in operands):
             raise Unsupported("arithmetic on an address")
         arrays = [operand.data for operand in operands]
@@ -130,7 +133,22 @@ class Builder(InterpreterBuilder):
         self.host.spend(result.size)
         if is_floating(result):
             self.host.watch(result, *arrays)
-        return Lanes(result, shape, None, either(*(operand.taint for operand in operands)))
+        made = Lanes(result, shape, None, either(*(operand.taint for operand in operands)))
+        return self._made(made, exact or function, operands) if self.host.flow else made
+
+    def _made(
+        self,
+        result: Lanes,
+        function: Callable[..., Array] | None,
+        operands: Sequence[Lanes],
+        chooser: Lanes | None = None,
+    ) -> Lanes:
+        """The result of an operation on each element, with its origin if the run is followed."""
+        flow, steering = self.host.flow, chooser and chooser.origin
+        if flow and (steering is not None or any(each.origin is not None for each in operands)):
+            name, traced = getattr(function, "__name__", ""), [each.traced for each in operands]
+            result.origin = flow.mapped(self.host.site, name, result.data, traced, function, [steering])
+        return result
 
     def _compute(self, step: str, row: Row, *operands: Lanes) -> Lanes:
         compute = row.compute
@@ -169,7 +187,7 @@ class Builder(InterpreterBuilder):
         result = select(condition.data, chosen, otherwise)
         result.taint = either(condition.taint, result.taint)
         self.host.spend(result.data.size)
-        return result
+        return result if condition.origin is None else self._made(result, np.positive, [result], condition)
 
     def create_extern_elementwise(
         self, library: str, path: str, symbol: str, operands: Sequence[Lanes], type: Any, pure: bool = True
@@ -185,7 +203,7 @@ class Builder(InterpreterBuilder):
             return numerics.to_integer(exact, dtype, LEAST_BITS) if saturates else exact.astype(dtype)
 
         self.host.spend(SLOW_FUNCTION * max(operand.data.size for operand in operands))
-        return self.elementwise(rounded, *operands)
+        return self.elementwise(rounded, *operands, exact=function)
 
     def create_dot(self, lhs: Lanes, rhs: Lanes, accumulator: Lanes, precision: Any, *_: Any) -> Lanes:
         dtype = lhs.data.dtype
@@ -200,18 +218,27 @@ class Builder(InterpreterBuilder):
             rhs.taint and Taint(rhs.taint.where.max(-2, keepdims=True), rhs.taint.reason),
             accumulator.taint,
         )
-        return Lanes(result, accumulator.shape, None, taint)
+        flow, traced = (
+            self.host.flow,
+            (each.moved(np.asarray, each.shape, whole=True).traced for each in (lhs, rhs)),
+        )
+        origin = flow and flow.multiplied(
+            self.host.site, result, next(traced), next(traced), accumulator.traced
+        )
+        return Lanes(result, accumulator.shape, None, taint, origin)
 
     # Casts
 
     def create_fp_to_fp(self, value: Lanes, type: Any, rounding: Any = None) -> Lanes:
         convert = numerics.toward_zero if getattr(rounding, "name", "") == "RTZ" else to_float
-        return self.elementwise(lambda data: convert(data, numpy_type(type)), value)
+        return self.elementwise(lambda data: convert(data, numpy_type(type)), value, exact=np.positive)
 
     create_fp_ext = create_fp_trunc = create_si_to_fp = create_fp_to_fp
 
     def create_ui_to_fp(self, value: Lanes, type: Any) -> Lanes:
-        return self.elementwise(lambda data: to_float(unsigned(data), numpy_type(type)), value)
+        return self.elementwise(
+            lambda data: to_float(unsigned(data), numpy_type(type)), value, exact=np.positive
+        )
 
     def create_fp_to_si(self, value: Lanes, type: Any) -> Lanes:
         return self.elementwise(lambda data: numerics.to_integer(data, numpy_type(type), LEAST_BITS), value)
@@ -227,7 +254,8 @@ class Builder(InterpreterBuilder):
 
     def create_bitcast(self, value: Lanes, type: Any) -> Lanes:
         if value.tensor is None:
-            return Lanes(value.data.view(numpy_type(type)), value.shape, None, value.taint)
+            result = Lanes(value.data.view(numpy_type(type)), value.shape, None, value.taint)
+            return self._made(result, None, [value])
         # Triton itself makes one such cast: it reaches a tensor of bools through a pointer to bytes.
         if value.tensor.view.dtype != "bool" or type.scalar.element_ty != tl.int8:
             raise Unsupported("a cast of a pointer")
@@ -252,7 +280,7 @@ class Builder(InterpreterBuilder):
     def create_broadcast(self, value: Lanes, shape: Sequence[Any]) -> Lanes:
         sizes = _sizes(shape)
         self.host.spend(0, math.prod(sizes))
-        return Lanes(value.data, sizes, value.tensor, value.taint)
+        return Lanes(value.data, sizes, value.tensor, value.taint, value.origin)
 
     def create_expand_dims(self, value: Lanes, axis: int) -> Lanes:
         shape = (*value.shape[:axis], 1, *value.shape[axis:])
@@ -288,14 +316,15 @@ class Builder(InterpreterBuilder):
         stray = self.host.undefined(outside, "nt_gather_out_of_range") if outside.any() else None
         result.taint = either(result.taint, indices.taint, stray)
         self.host.spend(4 * result.data.size)
-        return result
+        return result if indices.origin is None else self._made(result, np.positive, [result], indices)
 
     # Memory
 
     def create_addptr(self, pointers: Lanes, offsets: Lanes) -> Lanes:
         data = pointers.data + offsets.data
         self.host.spend(data.size)
-        return Lanes(data, pointers.shape, pointers.tensor, either(pointers.taint, offsets.taint))
+        result = Lanes(data, pointers.shape, pointers.tensor, either(pointers.taint, offsets.taint))
+        return self._made(result, None, [pointers, offsets]) if self.host.flow else result
 
     def create_barrier(self) -> None:
         """The threads of a block already run in step here."""

@@ -108,6 +108,7 @@ def _combine(
     operands = [*left, *right]
     shape = left[0].shape
     arrays = [each.data for each in operands] + [each.taint.where for each in operands if each.taint]
+    arrays += [each.origin for each in operands if each.origin is not None]
     whole = (max(map(len, arrays)), *shape)
 
     def spread(array: Array) -> Array:

@@ -6,8 +6,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from tilecamp.records.clues import Clue
+from tilecamp.records.clues import Clue, Site
 from tilecamp.records.dtypes import Array, bits
+from tilecamp.simulator.provenance.flow import Flow, Origin, Traced
+from tilecamp.simulator.provenance.nodes import ID
 
 
 class Unsupported(Exception):
@@ -49,6 +51,12 @@ class Lanes:
     tensor: Any = None
     """For a pointer, the tensor that it points into. `data` then counts elements of its storage."""
     taint: Taint | None = None
+    origin: Origin = None
+    """In a run that is followed, the ids that its Flow has for a value that came from memory."""
+
+    @property
+    def traced(self) -> Traced:
+        return Traced(self.data, self.origin)
 
     def full(self) -> Array:
         return np.broadcast_to(self.data, (len(self.data), *self.shape))
@@ -60,7 +68,8 @@ class Lanes:
             return move(np.broadcast_to(array, (len(array), *self.shape)) if whole else array)
 
         taint = self.taint and Taint(apply(self.taint.where), self.taint.reason)
-        return Lanes(apply(self.data), shape, self.tensor, taint)
+        origin = None if self.origin is None else apply(self.origin)
+        return Lanes(apply(self.data), shape, self.tensor, taint, origin)
 
 
 def either(*taints: Taint | None) -> Taint | None:
@@ -79,7 +88,8 @@ def combined(function: Callable[..., Array], *operands: Lanes) -> Lanes:
     arrays = [operand.data for operand in operands]
     taints = [operand.taint for operand in operands]
     arrays += [taint.where for taint in taints if taint]
-    blocks = max(map(len, arrays))
+    origins = [operand.origin for operand in operands if operand.origin is not None]
+    blocks = max(map(len, arrays + origins))
 
     def whole(array: Array, operand: Lanes) -> Array:
         return np.broadcast_to(array, (blocks, *operand.shape))
@@ -89,7 +99,13 @@ def combined(function: Callable[..., Array], *operands: Lanes) -> Lanes:
     if tainted := next(filter(None, taints), None):
         marks = (whole(each.taint.where if each.taint else np.asarray(False), each) for each in operands)
         result.taint = Taint(function(*marks), tainted.reason)
+    if origins:
+        result.origin = function(*(whole(_ids(each), each) for each in operands))
     return result
+
+
+def _ids(value: Lanes) -> Array:
+    return np.zeros((), ID) if value.origin is None else value.origin
 
 
 def select(condition: Array, chosen: Lanes, otherwise: Lanes) -> Lanes:
@@ -100,7 +116,10 @@ def select(condition: Array, chosen: Lanes, otherwise: Lanes) -> Lanes:
         chosen.taint and Taint(chosen.taint.where & condition, chosen.taint.reason),
         otherwise.taint and Taint(otherwise.taint.where & ~condition, otherwise.taint.reason),
     )
-    return Lanes(np.where(condition, chosen.data, otherwise.data), chosen.shape, chosen.tensor, taint)
+    result = Lanes(np.where(condition, chosen.data, otherwise.data), chosen.shape, chosen.tensor, taint)
+    if chosen.origin is not None or otherwise.origin is not None:
+        result.origin = np.where(condition, _ids(chosen), _ids(otherwise))
+    return result
 
 
 def per_block(values: Array, rank: int) -> Array:
@@ -118,6 +137,16 @@ class Host(Protocol):
     work: int
     grid: tuple[int, ...]
     arch: str
+    blocks: Array
+    flow: Flow | None
+    """Set if the Machine's Flow follows the blocks of this batch."""
+
+    @property
+    def site(self) -> Site | None: ...
+
+    @property
+    def is_students_line(self) -> bool:
+        """False for a line that a library has generated."""
 
     def block_index(self, axis: int) -> Array: ...
 

@@ -77,8 +77,9 @@ def _run_blocks(checked: Checked, parameters: list[Parameter], batch: ProgramBat
         if isinstance(each.value, View)
     }
     for chosen in _batches(batch):
-        batch.begin(chosen)
-        walker.run(parameters, tensors)
+        for blocks in batch.traffic.machine.parted(chosen):
+            batch.begin(blocks)
+            walker.run(parameters, tensors)
 
 
 def _batches(batch: ProgramBatch) -> Iterator[range]:
@@ -91,13 +92,14 @@ def _batches(batch: ProgramBatch) -> Iterator[range]:
         return
     before, done, size = batch.work, 0, 1
     while done < len(numbers):
-        yield numbers[done : done + size]
+        chosen = numbers[done : done + size]
+        yield chosen
         size = min(max(1, BATCH_ELEMENTS // batch.largest_tile), BATCH_BLOCKS)
         if done == 0:
             fixed = batch.operations * OPERATION_WORK
             rest = len(numbers) - 1
             batch.foresee(fixed * math.ceil(rest / size) + (batch.work - before - fixed) * rest)
-        done += len(batch.blocks)
+        done += len(chosen)
 
 
 def stores_nothing(checked: Checked, site: Site | None) -> Clue | None:

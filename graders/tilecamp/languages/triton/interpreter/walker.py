@@ -15,7 +15,7 @@ import triton.language as tl
 
 from tilecamp.languages.triton import vocabulary
 from tilecamp.languages.triton.guard import Checked
-from tilecamp.languages.triton.interpreter import folds
+from tilecamp.languages.triton.interpreter import folds, following
 from tilecamp.languages.triton.interpreter.builder import numpy_type
 from tilecamp.languages.triton.interpreter.expressions import Expressions, Frame, Function, plain, wrapped
 from tilecamp.languages.triton.interpreter.lanes import Host, Lanes, Unsupported, per_block, select
@@ -90,6 +90,8 @@ class Walker(Expressions):
         for index, statement in enumerate(body):
             if self.frame.function.is_students:
                 self.host.line = statement.lineno
+                if self.host.flow:
+                    self.host.flow.step += 1
             self.host.spend(0)
             if isinstance(statement, ast.If):
                 if _returns(statement):
@@ -136,7 +138,10 @@ class Walker(Expressions):
 
     def _assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
-            self.frame.variables[target.id] = self._at_run_time(value)
+            value, flow = self._at_run_time(value), self.host.flow
+            if flow and self.frame.function.is_students and isinstance(value, tl.tensor):
+                value = tl.tensor(following.named(self.host, flow, target.id, value.handle), value.type)
+            self.frame.variables[target.id] = value
         elif isinstance(target, ast.Tuple):
             for name, item in zip(target.elts, value.values, strict=True):
                 self._assign(name, item)
