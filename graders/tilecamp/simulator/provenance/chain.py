@@ -9,7 +9,7 @@ from tilecamp.records.program import View
 from tilecamp.records.regions import spelled
 from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.provenance.nodes import OUTSIDE, Move, Node, Place
-from tilecamp.simulator.provenance.slices import Part, Slice, id_at
+from tilecamp.simulator.provenance.slices import Slice, Strand, id_at
 
 SHOWN = PADDING | OVERFLOW | UNWRITTEN
 
@@ -33,7 +33,7 @@ def chain_of(machine: Machine, view: View, index: tuple[int, ...], most_elements
     return Chain(links[0].where if links else str(list(index)), links, _inputs(made), made.is_whole)
 
 
-def _shown_lanes(part: Part) -> Array:
+def _shown_lanes(part: Strand) -> Array:
     """A load of what a statement stored says nothing new."""
     if part.node.how != "load":
         return part.lanes

@@ -14,7 +14,7 @@ from tilecamp.simulator.provenance.flow import DATA, UNFOLLOWED, Flow
 from tilecamp.simulator.provenance.nodes import NOTHING, Move, Node
 
 
-class Part(NamedTuple):
+class Strand(NamedTuple):
     """Some lanes of a Node, by their flat numbers."""
 
     node: Node
@@ -68,7 +68,7 @@ class Slice:
 
     def __init__(self, flow: Flow, ends: Array, felt: bool = False) -> None:
         self.flow = flow
-        self.parts: list[Part] = []
+        self.parts: list[Strand] = []
         self._starts = [node.start for node in flow.nodes]
         self.wanted = np.zeros(flow.count, bool)
         """For each id of the Flow, whether it is in the Slice."""
@@ -80,7 +80,7 @@ class Slice:
                     [node.at(each, lanes, terms=True) for each in arrays]
                     for arrays in (node.operands, node.steering)
                 )
-                self.parts.append(Part(node, lanes, operands, steering))
+                self.parts.append(Strand(node, lanes, operands, steering))
                 for ids in (*(self._felt(node, operands) if felt else operands), *steering):
                     self.wanted[ids] = True
         self.wanted[NOTHING] = False

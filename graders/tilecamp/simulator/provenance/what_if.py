@@ -9,12 +9,12 @@ import numpy as np
 
 from tilecamp.records.dtypes import Array, is_float
 from tilecamp.simulator.provenance.nodes import NOTHING, Node
-from tilecamp.simulator.provenance.slices import Part, Slice
+from tilecamp.simulator.provenance.slices import Slice, Strand
 
 IDENTITIES = {np.add: 0.0, np.fmax: -np.inf, np.maximum: -np.inf, np.fmin: np.inf, np.minimum: np.inf}
 
-Change = Callable[[Part, list[Array]], Array | None]
-"""Gets a Part and its operands' values, which it may alter. It may also give the Part's values itself."""
+Change = Callable[[Strand, list[Array]], Array | None]
+"""Gets a Strand and its operands' values, which it may alter. It may also give the Strand's values itself."""
 
 
 def worked_out(made: Slice, rounding: Collection[Node] = (), change: Change | None = None) -> float | None:
@@ -34,7 +34,7 @@ def worked_out(made: Slice, rounding: Collection[Node] = (), change: Change | No
     return float(values[made.parts[-1].ids[0]]) if made.parts else None
 
 
-def _computed(part: Part, operands: list[Array]) -> Array | None:
+def _computed(part: Strand, operands: list[Array]) -> Array | None:
     node, present = part.node, part.operands[0] != NOTHING
     if node.rule == "move":
         return np.where(present[:, 0], operands[0][:, 0], node.values[part.lanes])
