@@ -18,6 +18,8 @@ WHEELS = ("nvidia-cuda-nvrtc", "nvidia-cuda-cccl", "nvidia-cuda-crt", "nvidia-cu
 """The library, and the headers that kernels include."""
 SOURCE_NAME = "/kernel.cu"
 """What errors and line tables call the text that was compiled. A relative name would be expanded."""
+ALWAYS = ("-default-device", "-lineinfo", "-w", f"-D__CUDACC_VER_MAJOR__={MAJOR}", "--no-cache")
+"""For its cache NVRTC would start the GPU's driver, where there is one, and that does not survive a fork."""
 COMPILATION_FAILED = 6
 HEAP_BYTES = 384 << 20
 """Addresses that are set aside for a precompiled header. Only what a header needs is ever touched."""
@@ -69,7 +71,7 @@ def share_heap() -> None:
 def compile_cuda(source: str, arch: str, options: Sequence[str]) -> DeviceCode:
     """Compile and assemble. Raises CudaRefusal for a fault of the source, and Stop for any other."""
     library, headers = _library()
-    own = ("-default-device", "-lineinfo", "-w", f"-D__CUDACC_VER_MAJOR__={MAJOR}", f"-arch={arch}")
+    own = (*ALWAYS, f"-arch={arch}")
     words = [each.encode() for each in (*own, f"-I{headers}", f"-I{headers / 'cccl'}", *options)]
     program = ctypes.c_void_p()
 
