@@ -155,13 +155,25 @@ FLOAT = {
 }
 
 
+def is_tiny(value, kind, words):
+    """Whether it stays below the least normal number when it is rounded to a normal number's digits."""
+    exponents, digits = FORMATS[kind]
+    size = encode(2 * value, kind, set(words) - {"sat", "relu"}) & ones(exponents + digits)
+    return isinstance(value, Fraction) and size < 2 << digits
+
+
 def arithmetic(name, words, kind, operands):
     element, ftz, results = kind.removesuffix("x2"), "ftz" in words, []
     for parts in zip(*(halves(each, kind) for each in operands), strict=True):
+        if ftz and element == "f64":
+            parts = [part >> 32 << 32 for part in parts]
         values = [decode(part, element, ftz) for part in parts]
         if name == "div" and "approx" in words and abs(values[1]) > 2**126:
             values[1] = rough(values[1]) * math.inf
-        results.append(encode(FLOAT[name](*values, words), element, words, ftz))
+        value = FLOAT[name](*values, words)
+        if ftz and is_tiny(value, element, words):
+            value = rough(value) * 0.0
+        results.append(encode(value, element, words, ftz))
     return joined(results, kind)
 
 

@@ -142,7 +142,8 @@ def conversions():
     yield from forms("cvt.sat.(u8|s8|u16|s16).(u32|s32|s64)", "T = S")
     yield from forms("cvt.sat.(u32.s32|s32.u32|u64.s64|s64.u64|s32.s64|u32.s8)", "T = S")
     yield from forms(f"cvt.{MODES}.(f16|f32|f64).(s16|u32|s32|u64|s64)", "T = S")
-    yield from forms(f"cvt.{MODES}.bf16.(s32|u64|f64|f32)", "T = S", since=90)
+    yield from forms(f"cvt.{MODES}.bf16.(s32|u64|f32)", "T = S", since=90)
+    yield from forms(f"cvt.{MODES}.bf16.f64", "T = S", since=90, any_nan=True)
     yield from forms(f"cvt.rzi.{every}.(f16|f32|f64)", "T = S")
     yield from forms(
         f"cvt.{WHOLE}.(s32.f32|ftz.s32.f32|u64.f64|f32.f32|ftz.f32.f32|f64.f64|f16.f16)", "T = S"

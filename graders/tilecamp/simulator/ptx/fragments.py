@@ -86,13 +86,13 @@ def accumulate(product: Array, addend: Array, kind: str, saturates: bool) -> Arr
     return total.view(f"u{total.itemsize}")
 
 
-def with_zeros(kept: Array, metadata: Array, selector: int, kind: str) -> Array:
-    """Expand a sparse A, given as [warp, 16, column], to twice its columns.
+def kept_columns(metadata: Array, selector: int, kind: str, columns: int) -> Array:
+    """Where each element of a sparse A stands among twice as many `columns`, as [warp, 16, column].
 
     Four bits of metadata say where two kept elements go among four, or where one TF32 goes among two.
     Of each four lanes, as many as are needed supply it, and the selector says which.
     """
-    warps, rows, columns = kept.shape
+    warps, rows = len(metadata) // WARP, 2 * TILE_ROWS
     fields = 2 * columns if kind == "tf32" else columns
     lanes = fields // 8
     chosen = metadata.reshape(warps, TILE_ROWS, 4)[:, :, selector * lanes : (selector + 1) * lanes]
@@ -101,9 +101,7 @@ def with_zeros(kept: Array, metadata: Array, selector: int, kind: str) -> Array:
     per_row = 16 if ELEMENT_BITS[kind] == 8 else 8
     places = places.reshape(warps, TILE_ROWS, -1, 2, per_row).transpose(0, 3, 1, 2, 4)
     places = places.reshape(warps, rows, fields) + np.arange(fields) // 2 * 4
-    dense = np.zeros((warps, rows, 2 * columns), kept.dtype)
-    np.put_along_axis(dense, places[..., ::2] // 2 if kind == "tf32" else places, kept, axis=2)
-    return dense
+    return places[..., ::2] // 2 if kind == "tf32" else places
 
 
 @lru_cache(maxsize=2048)

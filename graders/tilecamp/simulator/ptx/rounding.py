@@ -26,7 +26,8 @@ def exactly(values: Array) -> Array:
 
 def flushed(values: Array) -> Array:
     """`.ftz`: a subnormal number becomes a zero of its sign."""
-    return values * (np.abs(values) >= SMALLEST_NORMAL[values.dtype])
+    is_tiny = np.abs(values) < SMALLEST_NORMAL[values.dtype]
+    return np.where(is_tiny, values * ~is_tiny, values)
 
 
 def canonical(values: Array) -> Array:

@@ -17,6 +17,7 @@ from tilecamp.simulator.ptx.rounding import (
     FLOAT32,
     FLOAT64,
     MODES,
+    SMALLEST_NORMAL,
     by_fractions,
     canonical,
     exactly,
@@ -55,6 +56,15 @@ def _widened(read: Read, threads: Threads) -> Array:
     return widen(read(threads))
 
 
+def _without_subnormals(function: Function, operands: list[Array], dtype: np.dtype[Any], mode: str) -> Array:
+    """A result is flushed too if it reaches the least normal number only by a subnormal's coarse rounding."""
+    result, least = flushed(function(*operands).astype(dtype, copy=False)), SMALLEST_NORMAL[dtype]
+    if dtype != FLOAT64 and np.count_nonzero(at := np.abs(result) == least):
+        doubled = rounded(2 * function(*(exactly(each[at]) for each in operands)), dtype, mode)
+        result[at] *= np.abs(doubled) >= 2 * least
+    return result
+
+
 def on_floats(op: Instruction, function: Function, count: int, work: int = FLOAT_WORK) -> Step:
     """The Step of a function of `count` floats, with `.ftz`, `.sat` and `.relu`, on both of a pair."""
     kind = op.need(*FLOATS)
@@ -64,13 +74,16 @@ def on_floats(op: Instruction, function: Function, count: int, work: int = FLOAT
         raise op.unknown()
     write, reads = op.write(0, kind), _sources(op, kind, count)
     is_packed, whole = kind.endswith("x2"), TYPES[kind]
+    mode = next((each for each in op.statement.opcode.split(".") if each in MODES), "rn")
 
     def step(threads: Threads) -> None:
         operands = [read(threads) for read in reads]
         if is_packed:
             operands = [np.ascontiguousarray(each).view(element) for each in operands]
-        result = function(*(map(flushed, operands) if ftz else operands)).astype(element, copy=False)
-        result = flushed(result) if ftz else result
+        if ftz:
+            result = _without_subnormals(function, [*map(flushed, operands)], element, mode)
+        else:
+            result = function(*operands).astype(element, copy=False)
         result = saturated(result) if sat else clamped(result, np.inf) if relu else result
         write(threads, canonical(result).view(whole))
         threads.batch.spend(work * threads.count)

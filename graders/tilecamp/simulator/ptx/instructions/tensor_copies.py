@@ -87,6 +87,8 @@ def _store(op: Instruction, operation: str) -> Step:
                 raise Stop(clue("ptx_store_before_tensor", corner=corner[::-1], **thread.who()))
             rows = _tile(thread, source(thread), tensor).send().reshape(-1, row_bytes(tensor))
             inside, starts, columns = box_rows(tensor, corner, [0] * len(corner))
+            # TMA writes whole chunks, even where a row of the tensor ends inside one.
+            columns = slice(columns.start, columns.stop + -columns.stop % CHUNK)
             combine = reduction(operation, DTYPES[tensor.dtype]) if operation else None
             if len(starts):
                 write_rows(thread, address_of(tensor.base) + starts, rows[inside, columns], combine)

@@ -5,6 +5,7 @@ bits differ from a GPU's.
 """
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +19,9 @@ from tilecamp.simulator.ptx.fragments import (
     ELEMENT_BITS,
     accumulate,
     described_chunks,
+    kept_columns,
     matrices,
     numbers,
-    with_zeros,
 )
 from tilecamp.simulator.ptx.in_flight import WARPGROUP, InFlight
 from tilecamp.simulator.ptx.tensor_maps import CHUNK
@@ -74,9 +75,18 @@ def _matrix(op: Instruction, which: int, kind: str, rows: int, columns: int) -> 
     return lambda warps: matrices(registers(warps), kind, rows)
 
 
-def _expanded(op: Instruction, kept: Read, which: int, kind: str) -> Read:
-    metadata, selector = op.read(which, "b32"), op.integer(which + 1)
-    return lambda warps: with_zeros(kept(warps), metadata(warps), selector, kind)
+def _times(op: Instruction, form: _Product, metadata_at: int) -> Callable[[Threads, Array, Array], Array]:
+    """The product of A, as [matrix, m, column], and B, as [matrix, n, k]."""
+    if not form.is_sparse:
+        return lambda _, a, b: a @ b.swapaxes(1, 2)
+    metadata, selector = op.read(metadata_at, "b32"), op.integer(metadata_at + 1)
+
+    def sparse(warps: Threads, a: Array, b: Array) -> Array:
+        # What A leaves out is not a zero: a NaN or an infinity in that row of B has no effect.
+        places = kept_columns(metadata(warps), selector, form.a, form.a_columns).reshape(a.shape)
+        return (a[:, :, None] @ b[np.arange(len(b))[:, None, None], :, places])[:, :, 0]
+
+    return sparse
 
 
 def _result(op: Instruction, kind: str) -> Write:
@@ -97,11 +107,11 @@ def multiply(op: Instruction) -> Step:
         op.need(modifier)
     op.ignore("kind::f8f6f4")
     a, b = _matrix(op, 1, form.a, form.m, form.a_columns), _matrix(op, 2, form.b, form.n, form.k)
-    a = _expanded(op, a, 4, form.a) if form.is_sparse else a
+    times = _times(op, form, 4)
     c, write = _registers(op, 3, form.d, form.m * form.n), _result(op, form.d)
 
     def step(warps: Threads) -> None:
-        product = a(warps) @ b(warps).swapaxes(1, 2)
+        product = times(warps, a(warps), b(warps))
         write(warps, accumulate(product, numbers(c(warps), form.d), form.d, form.saturates))
 
     return together(step)
@@ -118,14 +128,14 @@ def multiply_in_warpgroup(op: Instruction) -> Step:
         a = _matrix(op, 1, form.a, WARP_ROWS, form.a_columns)
     else:
         a = _by_warp(_in_shared(op, 1, form.a, form.m, form.a_columns, bool(transposes[0])))
-    a = _expanded(op, a, 3, form.a) if form.is_sparse else a
+    times = _times(op, form, 3)
     b = _in_shared(op, 2, form.b, form.n, form.k, bool(transposes[1]))
     c, keeps = _registers(op, 0, form.d, WARP_ROWS * form.n), op.read(keeps_at, "pred")
     write, accumulator = _result(op, form.d), registers_in(op.statement, op.operands[:1])
 
     def step(groups: Threads) -> None:
-        left, addend = a(groups).reshape(-1, form.m, form.k), c(groups)
-        product = (-left if is_negated else left) @ b(groups).swapaxes(1, 2)
+        left, addend = a(groups).reshape(-1, form.m, form.a_columns), c(groups)
+        product = times(groups, -left if is_negated else left, b(groups))
         if not keeps(groups).all():
             addend *= keeps(groups)
         product = product.reshape(-1, WARP_ROWS, form.n)
