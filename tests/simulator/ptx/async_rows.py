@@ -144,6 +144,8 @@ def tensor_copies(target):
         yield tensor_store(target, tensor_map, (16, 5))
     yield tensor_load(target, described("uint8", (37, 9), (48, 8)), (0, 3))
     yield tensor_store(target, described("uint8", (37, 9), (48, 8)), (0, 3))
+    yield tensor_store(target, described("float16", (21,), (32,)), (0,))
+    yield tensor_store(target, described("float32", (13, 9), (16, 8)), (0, 3), ".add")
     yield tensor_load(target, described("uint16", (16, 20, 9), (8, 7, 6), 0, (1, 2, 3)), (8, 15, 1))
     for dtype in ("float16", "bfloat16", "float32", "float64"):
         yield tensor_load(target, described(dtype, (8, 4), (16, 8), fills_nan=True), (0, 0))

@@ -65,13 +65,13 @@ def test_a_box_is_loaded_swizzled_and_with_zeros_past_every_edge(box, start):
 
 @settings(max_examples=25, deadline=None, derandomize=True)
 @given(boxes())
-def test_a_store_writes_the_part_of_its_box_that_exists_and_nothing_else(box):
+def test_a_store_writes_the_chunks_of_its_box_that_begin_in_the_tensor_and_nothing_else(box):
     tensor, corner = box[0], tuple(map(abs, box[1]))
     row = tensor_store("sm_90a", tensor, corner)
     due = row.storages[2].copy()
     for byte, index in enumerate(indices_of(tensor, corner)):
-        if (place := place_in_tensor(tensor, index)) is not None:
-            due[place] = row.storages[1][0, place_in_tile(byte, tensor.swizzle)]
+        if (chunk := place_in_tensor(tensor, (index[0] // 16 * 16, *index[1:]))) is not None:
+            due[chunk + index[0] % 16] = row.storages[1][0, place_in_tile(byte, tensor.swizzle)]
     np.testing.assert_array_equal(after(row)[2], due)
 
 
