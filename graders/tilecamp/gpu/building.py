@@ -3,13 +3,13 @@
 import msgspec
 from msgspec.structs import replace
 
+from tilecamp.languages.inspection import headers_wanted
 from tilecamp.languages.interface import backend
 from tilecamp.records.compiled import Binary
 from tilecamp.records.program import Launch, Program
 from tilecamp.records.requests import HeadersWanted, MakeBinaries
 from tilecamp.sandbox.calls import Reply, serve
 from tilecamp.sandbox.channel import Channel
-from tilecamp.simulator.emulating import headers_wanted
 
 
 def _binary(program: Program, launch: Launch, request: MakeBinaries) -> Binary | None:

@@ -26,6 +26,12 @@ _kept: OrderedDict[tuple[Exercise, str], CaseData] = OrderedDict()
 _lock = threading.Lock()
 
 
+def has_room() -> bool:
+    """Whether more cases can be worked out ahead of need, and still be kept when the need comes."""
+    with _lock:
+        return sum(each.nbytes for each in _kept.values()) < KEPT_BYTES // 2
+
+
 def case_data(exercise: Exercise, case: Case) -> CaseData:
     key = exercise, token(case)
     data = _kept.get(key) or CaseData(exercise, case)

@@ -16,6 +16,7 @@ from tilecamp.judge.budgets import overspent
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.confirming import Confirmation, Confirmer, not_run
 from tilecamp.judge.locating import locate_refusal
+from tilecamp.judge.preparing import prepare_while_importing
 from tilecamp.judge.remembered import Remembered
 from tilecamp.judge.room import room_for, tolerated
 from tilecamp.judge.trial import Replayer, Trial, check_signature, severity, verdict_of
@@ -28,6 +29,7 @@ from tilecamp.sandbox.pool import Pool
 from tilecamp.simulator.client import Inspector
 from tilecamp.simulator.counting.client import Profiler
 from tilecamp.simulator.emulator_client import Emulator
+from tilecamp.simulator.precompiling import begin_headers
 from tilecamp.simulator.stand_in_client import BackedSimulator
 
 SMALL_BYTES = 700_000
@@ -118,7 +120,9 @@ class Examiner:
 
     def examine(self, cases: Sequence[Case]) -> list[Trial]:
         """A Trial for each case, in order. Raises GraderFault for a failure of ours."""
-        return self._judge(cases, self._captured(cases), remember=True)
+        if not self._hand_in.missing(self.exercise.file):
+            prepare_while_importing(self._pool, self.exercise, [cases[at] for at in _order(cases)])
+        return self._judge(cases, self._captured(cases), awaited=True)
 
     def capture_all(self, cases: Sequence[Case]) -> list[Trial]:
         """The first half of `examine`, which alone runs the answer."""
@@ -134,8 +138,9 @@ class Examiner:
         return zip(order, self.capture([cases[number] for number in order]), strict=True)
 
     def _judge(
-        self, cases: Sequence[Case], captured: Iterable[tuple[int, Trial]], remember: bool = False
+        self, cases: Sequence[Case], captured: Iterable[tuple[int, Trial]], awaited: bool = False
     ) -> list[Trial]:
+        """`awaited` says that someone waits for this one answer, and may check it again."""
         by_size, lowered = _by_size(cases), _to_lower(cases)
         trials: dict[int, Trial] = {}
         warnings: dict[int, list[Clue]] = {}
@@ -160,6 +165,8 @@ class Examiner:
                 found = Replayer(self.exercise, trial, trial.program).run(self._simulator, every, explain)
                 explained = explained or (explain and verdict_of(found) == "fail")
                 trial.clues += map(self._excused, found)
+            if awaited and number == by_size[-1] and self._would_confirm(trials):
+                self._inspecting.submit(self._begin_headers, trial.program, refusals[number])
         self._add_refusals(trials, refusals)
         self.compiled = ""
         if self.gpu and gpu_started:
@@ -168,7 +175,7 @@ class Examiner:
             self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
             self._add_beside_gpu(emulated)
         elif trials and not self._timed and all(trial.verdict == "pass" for trial in trials.values()):
-            self.compiled = self._confirm(trials, refusals, remember) if self.conditions.compiled else "off"
+            self.compiled = self._confirm(trials, refusals, awaited) if self.conditions.compiled else "off"
         for trial in trials.values():
             if trial.case.budget and trial.program and trial.verdict == "pass":
                 trial.clues += overspent(
@@ -220,6 +227,15 @@ class Examiner:
     def _refusals(self, program: Program) -> tuple[Clue, ...]:
         found = self._inspector.refusals(program)
         return tuple(tolerated(seen, self._inspector.arch, self.room) for seen in found)
+
+    def _would_confirm(self, trials: Mapping[int, Trial]) -> bool:
+        wanted = self.conditions.compiled and not self._timed and self.gpu is None
+        return wanted and all(trial.verdict == "pass" for trial in trials.values())
+
+    def _begin_headers(self, program: Program, refusals: Future[tuple[Clue, ...]]) -> None:
+        """The smallest and the largest case have passed, so the compiled code will very likely be run."""
+        if not refusals.result() and (names := self._inspector.headers(program)):
+            begin_headers(self._pool, self.exercise.language, self._inspector.arch, names)
 
     def _add_refusals(
         self, trials: Mapping[int, Trial], refusals: Mapping[int, Future[tuple[Clue, ...]]]

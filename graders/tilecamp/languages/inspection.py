@@ -7,10 +7,10 @@ from collections.abc import Callable, Sequence
 import msgspec
 from msgspec.structs import replace
 
-from tilecamp.languages.interface import backend, language_of
+from tilecamp.languages.interface import backend, language_named, language_of
 from tilecamp.records.clues import Clue, clue
 from tilecamp.records.program import Kernel, Launch, Program, View
-from tilecamp.records.requests import UNPLACED, Fingerprint, Locate, Refusals
+from tilecamp.records.requests import UNPLACED, Fingerprint, HeadersWanted, Locate, Precompile, Refusals
 from tilecamp.sandbox.calls import serve
 from tilecamp.sandbox.channel import Channel
 
@@ -71,10 +71,25 @@ def fingerprint(programs: Sequence[Program], former: bool = False) -> str:
     return digest.hexdigest()[:32]
 
 
+def headers_wanted(request: HeadersWanted, program: Program) -> tuple[str, ...]:
+    kernels = (program.kernels[at] for at in {step.pick(request.choice).kernel for step in program.launches})
+    return tuple(sorted({backend(kernel).header(kernel, request.arch) for kernel in kernels} - {""}))
+
+
+def _precompile(request: Precompile) -> None:
+    language_named(request.language).backend.precompile(request.name, request.arch, request.path)
+
+
+def run_precompiler(channel: Channel) -> None:
+    """This worker is never sent a Program, so others can trust what it makes."""
+    serve(channel, {Precompile: _precompile})
+
+
 def run(channel: Channel) -> None:
     handlers: dict[type, Callable[..., object]] = {
         Refusals: lambda request, program: refusals(program, request.arch),
         Locate: lambda request, program: located(program, request.arch),
         Fingerprint: lambda request, *programs: fingerprint(programs, request.former),
+        HeadersWanted: headers_wanted,
     }
     serve(channel, handlers)

@@ -17,7 +17,7 @@ from typing import Self
 from tilecamp.sandbox.channel import Channel, Closed
 from tilecamp.sandbox.confine import missing_isolation
 from tilecamp.sandbox.policy import SHARED_FOLDER, IsolationError, Policy, Powers, environment, readable_paths
-from tilecamp.sandbox.server import End, Start
+from tilecamp.sandbox.server import READY, End, Start
 from tilecamp.sandbox.worker import GraderFault, Worker, WorkerLost
 
 START_SECONDS = 180
@@ -143,6 +143,11 @@ class Pool:
         """Let these servers import side by side, ahead of their first job."""
         for name in servers:
             self._server(name)
+
+    def is_importing(self, server: str) -> bool:
+        """Whether a worker of this server would have to wait for its libraries. It starts no server."""
+        home = self._servers.get(server)
+        return home is not None and home.alive and not (home.root / READY).exists()
 
     def keep_ready(self, server: str, job: str, powers: Powers, count: int) -> None:
         """From now on, start such workers `count` ahead of need. Each still serves one client only."""

@@ -14,6 +14,7 @@ import socket
 import sys
 import tempfile
 import traceback
+from pathlib import Path
 from typing import NoReturn
 
 from tilecamp.records.base import Record
@@ -23,6 +24,7 @@ from tilecamp.sandbox.policy import Policy
 
 CHANNEL_FD = 3
 READY = "ready"
+"""What a confined child says first. A file of this name in a server's folder says that it has preloaded."""
 
 
 class Start(Record, frozen=True, tag=True):
@@ -110,6 +112,7 @@ def main() -> NoReturn:
             pkgutil.resolve_name(preload)()
         gc.freeze()
         gc.enable()
+        Path(root, READY).touch()
         serve(connection)
     except BaseException:
         traceback.print_exc()

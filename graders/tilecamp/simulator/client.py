@@ -11,7 +11,7 @@ from tilecamp.records.clues import Clue, Stop, clue
 from tilecamp.records.dtypes import DTYPES, Array
 from tilecamp.records.outcome import Outcome, Padding
 from tilecamp.records.program import Program
-from tilecamp.records.requests import UNPLACED, Fingerprint, Locate, Refusals, Replay
+from tilecamp.records.requests import UNPLACED, Fingerprint, HeadersWanted, Locate, Refusals, Replay
 from tilecamp.sandbox.calls import Client
 from tilecamp.sandbox.policy import Powers
 from tilecamp.sandbox.pool import Pool
@@ -121,6 +121,14 @@ class Inspector(DeviceClient):
             return self.call(request, program, seconds=seconds, if_lost=lambda how: how).value or refusal
         except Stop:
             return refusal
+
+    def headers(self, program: Program) -> tuple[str, ...]:
+        """The names of the precompiled headers that would make it quicker to compile."""
+        request, seconds = HeadersWanted(self.arch), limits.COMPILE_SECONDS
+        try:
+            return self.call(request, program, seconds=seconds, if_lost=lambda how: how).value
+        except Stop:
+            return ()
 
     def fingerprint(self, programs: Sequence[Program], former: bool) -> str:
         """The hash of these Programs, or nothing if one of them is refused."""

@@ -9,13 +9,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from tilecamp import limits
-from tilecamp.languages.interface import backend, language_named, language_of
+from tilecamp.languages.inspection import headers_wanted
+from tilecamp.languages.interface import backend, language_of
 from tilecamp.records.clues import Clue, Stop, clue
 from tilecamp.records.compiled import CompiledLaunch
 from tilecamp.records.counts import Count, Counted
 from tilecamp.records.outcome import LaunchShape, Outcome
 from tilecamp.records.program import Candidate, Kernel, Launch, Program
-from tilecamp.records.requests import Emulate, HeadersWanted, Precompile, Replay, Suspects
+from tilecamp.records.requests import Emulate, HeadersWanted, Replay, Suspects
 from tilecamp.sandbox.calls import Reply, serve
 from tilecamp.sandbox.channel import Channel
 from tilecamp.simulator.counting.job import count
@@ -107,17 +108,6 @@ def _suspects(request: Suspects, program: Program) -> tuple[Clue, ...]:
     return tuple(cause for cause, _ in islice(_variants(program, request.choice), limits.SUSPECTS))
 
 
-@simulating()
-def headers_wanted(request: HeadersWanted, program: Program) -> tuple[str, ...]:
-    kernels = (program.kernels[at] for at in {step.pick(request.choice).kernel for step in program.launches})
-    return tuple(sorted({backend(kernel).header(kernel, request.arch) for kernel in kernels} - {""}))
-
-
-@simulating()
-def _precompile(request: Precompile) -> None:
-    language_named(request.language).backend.precompile(request.name, request.arch, request.path)
-
-
 def run(channel: Channel) -> None:
     handlers: dict[type, Callable[..., object]] = {
         Emulate: _emulate,
@@ -127,8 +117,3 @@ def run(channel: Channel) -> None:
         HeadersWanted: headers_wanted,
     }
     serve(channel, handlers)
-
-
-def run_precompiler(channel: Channel) -> None:
-    """This worker is never sent a Program, so others can trust what it makes."""
-    serve(channel, {Precompile: _precompile})

@@ -1,25 +1,20 @@
 """The judge's handle on the worker that compiles Programs and runs their PTX."""
 
-import re
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from tilecamp import limits
 from tilecamp.records.clues import Clue, Stop, clue
 from tilecamp.records.counts import Count, Counted, checked
 from tilecamp.records.program import Program
-from tilecamp.records.requests import Call, Emulate, HeadersWanted, Precompile, Replay, Suspects
-from tilecamp.sandbox.calls import Client, Reply
+from tilecamp.records.requests import Call, Emulate, HeadersWanted, Replay, Suspects
+from tilecamp.sandbox.calls import Reply
 from tilecamp.sandbox.policy import Powers
 from tilecamp.sandbox.worker import GraderFault
 from tilecamp.simulator.client import DeviceClient, Replayed, outputs_of, stopped
+from tilecamp.simulator.precompiling import provide_headers
 
 R = TypeVar("R")
-HEADER_NAME = re.compile(r"[a-z+]{1,64}")
-MOST_HEADERS = 4
 
 
 class Emulator(DeviceClient):
@@ -97,14 +92,5 @@ class Emulator(DeviceClient):
         return self._loss
 
     def _provide_headers(self, program: Program, choice: int) -> None:
-        """The worker that holds the Program only names a header. One that cannot be made costs only time."""
         names = self._ask(HeadersWanted(self.arch, choice), program).value
-        for name in filter(HEADER_NAME.fullmatch, names[:MOST_HEADERS]):
-            self.pool.share(self._server, f"{name}.{self.arch}.pch", partial(self._precompile, name))
-
-    def _precompile(self, name: str, target: Path) -> None:
-        job = "tilecamp.simulator.emulating:run_precompiler"
-        with suppress(Stop, GraderFault, OSError), Client(self.pool, self._server, job, "headers") as maker:
-            made = maker.worker().scratch / target.name
-            maker.call(Precompile(self._server, self.arch, name, str(made)), seconds=limits.COMPILE_SECONDS)
-            made.rename(target)
+        provide_headers(self.pool, self._server, self.arch, names)

@@ -7,8 +7,10 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any
 
+import msgspec
 import tilelang
 from tilelang.ir import get_stmt_span
+from tvm_ffi.serialization import from_json_graph_str
 
 from tilecamp.languages.tilelang.guard import checked_json
 from tilecamp.records.clues import Site, Stop, clue
@@ -80,13 +82,19 @@ def _saved_config(value: Any) -> PassConfig:
 
 def load(kernel: TileKernel, for_compiler: bool = False) -> Any:
     """The kernel as a PrimFunc. Raises Stop if it holds more than kernel code."""
-    return _load(checked_json(kernel, for_compiler))
+    return _checked(msgspec.json.encode(kernel), for_compiler)
+
+
+@lru_cache(maxsize=32)
+def _checked(record: bytes, for_compiler: bool) -> Any:
+    return _load(checked_json(msgspec.json.decode(record, type=TileKernel), for_compiler))
 
 
 @lru_cache(maxsize=16)
 def _load(text: str) -> Any:
     try:
-        return tvm.ir.load_json(text)
+        # `tvm.ir.load_json` would first parse and indent the text in Python, which takes far longer.
+        return from_json_graph_str(text)
     except Exception as error:
         raise Stop(clue("program_invalid", reason="TVM cannot read this IR", detail=str(error))) from None
 
