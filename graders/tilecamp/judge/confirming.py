@@ -56,6 +56,8 @@ class Confirmer:
         self._exercise = exercise
         self._emulator = emulator
         self._room = room
+        self.cleared: list[Trial] = []
+        """Those whose compiled code the last `settle` ran to its end, with a right result."""
 
     def settle(self, trials: Sequence[Trial]) -> CompiledState:
         """Add what the compiled code shows to these Trials, which have all passed on the simulator."""
@@ -67,6 +69,7 @@ class Confirmer:
             self.explain(
                 min((each for each in found if each.faults), key=lambda each: volume(each.trial.case))
             )
+        self.cleared = [each.trial for each in found if not each.faults and not each.gap]
         for each in found:
             each.trial.clues += each.faults
         for each in found:

@@ -15,6 +15,7 @@ from tilecamp.gpu.client import Cuda, QuietCuda
 from tilecamp.judge.budgets import overspent
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.confirming import Confirmation, Confirmer, not_run
+from tilecamp.judge.emulated_cases import chosen_trials
 from tilecamp.judge.locating import locate_refusal
 from tilecamp.judge.preparing import prepare_while_importing
 from tilecamp.judge.remembered import Remembered
@@ -266,13 +267,11 @@ class Examiner:
         memory = Remembered(self._pool, self.exercise, arch, trials.values()) if remember else None
         if memory and memory.confirmed:
             return "ran"
-        programs = {number: trial.program for number, trial in trials.items() if trial.program}
-        seen, rest = [programs[number].kernels for number in lowered], {}
-        for number, program in programs.items():
-            if program.kernels not in seen:
-                seen.append(program.kernels)
-                rest[number] = self._inspecting.submit(self._refusals, program)
+        # The emulator lowers its own cases, so the inspector gets only those of them that it does not clear.
+        chosen = chosen_trials(self.exercise, list(trials.values()))
+        rest = self._lower_others(trials, [*lowered, *_numbers(trials, chosen)])
         state = self._confirmer.settle(list(trials.values()))
+        rest |= self._lower_others(trials, [*lowered, *rest, *_numbers(trials, self._confirmer.cleared)])
         for number, future in rest.items():
             found = future.result()
             if verdict_of(found) == "fail":
@@ -284,6 +283,18 @@ class Examiner:
         if memory and settled and not self.disturbed:
             memory.keep()
         return state
+
+    def _lower_others(
+        self, trials: Mapping[int, Trial], lowered: Collection[int]
+    ) -> dict[int, Future[tuple[Clue, ...]]]:
+        """Start on each case whose kernels differ from those of the cases that are `lowered`."""
+        programs = {number: trial.program for number, trial in trials.items() if trial.program}
+        seen, rest = [programs[number].kernels for number in lowered], {}
+        for number, program in programs.items():
+            if program.kernels not in seen:
+                seen.append(program.kernels)
+                rest[number] = self._inspecting.submit(self._refusals, program)
+        return rest
 
     def _emulate_beside_gpu(self, trials: Sequence[Trial]) -> list[Confirmation]:
         """One case, while the GPU's worker starts. A race can pass on hardware by luck."""
@@ -317,6 +328,10 @@ class Examiner:
 
 def _has_gap(trial: Trial) -> bool:
     return any(seen.key == "not_emulated" for seen in trial.clues)
+
+
+def _numbers(trials: Mapping[int, Trial], some: Sequence[Trial]) -> list[int]:
+    return [number for number, trial in trials.items() if any(trial is each for each in some)]
 
 
 def _by_size(cases: Sequence[Case]) -> list[int]:

@@ -16,8 +16,11 @@ SHARED_BYTES = 1 * limits.GIB
 """For the judge and the fork servers."""
 
 
-def default_jobs(on_gpu: bool) -> int:
-    """One for each core that this process may use, or fewer if memory is short."""
+def default_jobs(on_gpu: bool, spare: int = 0) -> int:
+    """One for each core that this process may use, or fewer if memory is short.
+
+    Up to `spare` more, and at most as many again, are for the cores of jobs that wait for the judge.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     memory = psutil.virtual_memory().available
     for quota, period in _limits("cpu.max"):
@@ -26,7 +29,7 @@ def default_jobs(on_gpu: bool) -> int:
         memory = min(memory, most)
     # A GPU worker shares no libraries with a fork server, and runs compilers.
     each = limits.MEMORY_BYTES * (2 if on_gpu else 1)
-    return max(min(cores, (memory - SHARED_BYTES) // each), 1)
+    return max(min(cores + min(spare, cores), (memory - SHARED_BYTES) // each), 1)
 
 
 def _limits(name: str) -> Iterator[list[int]]:

@@ -42,6 +42,7 @@ def test_jobs_follow_affinity_memory_and_the_control_group(tmp_path, monkeypatch
     monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(12))
     monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(available=33 * GIB))
     assert (capacity.default_jobs(False), capacity.default_jobs(True)) == (12, 8)
+    assert (capacity.default_jobs(False, spare=2), capacity.default_jobs(True, spare=2)) == (14, 8)
     (tmp_path / "job" / "cpu.max").write_text("450000 100000\n")
     assert capacity.default_jobs(False) == 5
     (tmp_path / "memory.max").write_text(f"{GIB}\n")

@@ -29,6 +29,8 @@ from tilecamp.show.text import device_line
 CACHE_FOLDER = "cache"
 HAND_INS_PER_JOB = 4
 """In hand at once. Some only wait for an equal one's replay, and the cores must not wait with them."""
+SPARE_JOBS = 2
+"""Unless the course sets `jobs`. Workers often wait for this process, which also writes the gradebook."""
 
 
 class QueuedHandIn(NamedTuple):
@@ -100,8 +102,9 @@ def open_class_judge(
             conditions = conditions_for(settings, settings.device, seed)
             _approve(conditions, log)
             jobs = settings.jobs or default_jobs(conditions.card is not None)
-            stages = LocalStages(opened.enter_context(course_pool(course, config)), jobs)
-            log.info(told("scale_local", jobs=jobs))
+            slots = jobs if settings.jobs or conditions.card else default_jobs(False, SPARE_JOBS)
+            stages = LocalStages(opened.enter_context(course_pool(course, config)), slots)
+            log.info(told("scale_local", jobs=slots))
         kept = settings.cache and cache != "off"
         folder = course.private / CACHE_FOLDER
         replays = Cache(folder, renew=cache == "renew") if kept else None

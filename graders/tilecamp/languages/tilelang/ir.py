@@ -1,7 +1,6 @@
 """Between TileLang's functions and the TileKernel record."""
 
 import hashlib
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
@@ -13,6 +12,7 @@ from tilelang.ir import get_stmt_span
 from tvm_ffi.serialization import from_json_graph_str
 
 from tilecamp.languages.tilelang.guard import checked_json
+from tilecamp.languages.tilelang.reading import parsed
 from tilecamp.records.clues import Site, Stop, clue
 from tilecamp.records.program import PassConfig, TileKernel
 
@@ -48,7 +48,7 @@ def save(
 
     for name in MERGED_ATTRIBUTES:
         function = function.without_attr(name)
-    document = json.loads(tvm.ir.save_json(function))
+    document, as_text = parsed(tvm.ir.save_json(function))
     for node in document["nodes"]:
         if node["type"] == "ir.SourceName" and (site := site_of(node["data"], 1)):
             node["data"] = site.file
@@ -59,7 +59,7 @@ def save(
     flags = configs.pop("tl.device_compile_flags", [])
     flags = [*([flags] if isinstance(flags, str) else flags), *compile_flags]
     return TileKernel(
-        json.dumps(document, separators=(",", ":"), ensure_ascii=False),
+        as_text(document),
         {
             key: _saved_config(value)
             for key, value in configs.items()

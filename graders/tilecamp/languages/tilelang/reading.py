@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
 from tilecamp.languages.tilelang.cuda_names import RESERVED
@@ -28,6 +30,14 @@ def missing_barrier_setting(kernel: TileKernel) -> str:
     return "" if kernel.pass_configs.get(NO_BARRIERS) else NO_BARRIERS
 
 
+def parsed(ir: str) -> tuple[Any, Callable[[Any], str]]:
+    """TVM's JSON, and a function that writes it again. msgspec is the quicker, but has no infinity or NaN."""
+    try:
+        return msgspec.json.decode(ir.encode()), lambda document: msgspec.json.encode(document).decode()
+    except (msgspec.DecodeError, ValueError):
+        return json.loads(ir), partial(json.dumps, separators=(",", ":"))
+
+
 def anonymous(kernel: TileKernel, alias: Callable[[str], str], moved: Callable[[Site], Site]) -> TileKernel:
     try:
         return _anonymous(kernel, alias, moved)
@@ -38,7 +48,7 @@ def anonymous(kernel: TileKernel, alias: Callable[[str], str], moved: Callable[[
 
 def _anonymous(kernel: TileKernel, alias: Callable[[str], str], moved: Callable[[Site], Site]) -> TileKernel:
     """TVM's JSON is a list of nodes that refer to earlier ones by position, and equal strings are one."""
-    document = json.loads(kernel.ir)
+    document, as_text = parsed(kernel.ir)
     nodes: list[dict[str, Any]] = document["nodes"]
     names, others = _strings(nodes)
     for position in sorted(names - others):
@@ -53,7 +63,7 @@ def _anonymous(kernel: TileKernel, alias: Callable[[str], str], moved: Callable[
             for field in ("line", "end_line"):
                 if type(span[field]) is int and 0 < span[field] < LAST_LINE:
                     span[field] = moved(Site(source["data"], span[field])).line
-    return replace(kernel, ir=json.dumps(document, separators=(",", ":")))
+    return replace(kernel, ir=as_text(document))
 
 
 def _strings(nodes: list[dict[str, Any]]) -> tuple[set[int], set[int]]:
