@@ -7,6 +7,7 @@ from typing import Literal
 
 import msgspec
 
+from tilecamp.judge.source_hash import source_hash
 from tilecamp.records.report import ExerciseResult, Verdict
 
 from .generator import Edit, digest
@@ -23,7 +24,7 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     id: str
     side: Side
     source: str
-    """A digest of the edited file. A result for another text is out of date."""
+    """A result for another `fingerprint` is out of date."""
     device: str
     verdict: Verdict
     compiled: str = ""
@@ -38,13 +39,18 @@ class Result(msgspec.Struct, frozen=True, kw_only=True):
     """How many cases were run."""
 
 
+def fingerprint(edit: Edit, side: Side) -> str:
+    """A GPU's verdict outlives a change of comments. A finding's line does not."""
+    return source_hash(edit.exercise, edit.hand_in)[-8:] if side == "gpu" else digest(edit.source)
+
+
 def result_of(edit: Edit, side: Side, device: str, judged: ExerciseResult) -> Result:
     found = sorted(judged.findings, key=lambda each: each.severity == "warning")
     shown = ("kind", "line", "message", "case")
     return Result(
         id=edit.id,
         side=side,
-        source=digest(edit.source),
+        source=fingerprint(edit, side),
         device=device,
         verdict=judged.verdict,
         compiled=judged.compiled,
@@ -57,7 +63,7 @@ def result_of(edit: Edit, side: Side, device: str, judged: ExerciseResult) -> Re
 
 def read_results(paths: Iterable[Path], edits: Sequence[Edit], side: Side) -> dict[str, Result]:
     """The last result for each of these edits. A line that was cut short is left out, and so is run again."""
-    sources, found = {edit.id: digest(edit.source) for edit in edits}, {}
+    named, found = {edit.id: edit for edit in edits}, {}
     for path in paths:
         for number, line in enumerate(path.read_bytes().splitlines(), 1):
             try:
@@ -65,7 +71,8 @@ def read_results(paths: Iterable[Path], edits: Sequence[Edit], side: Side) -> di
             except (msgspec.DecodeError, UnicodeDecodeError) as error:
                 print(f"{path}:{number} is left out: {error}", file=sys.stderr)
                 continue
-            if result.side == side and sources.get(result.id) == result.source:
+            edit = named.get(result.id)
+            if edit and result.side == side and result.source == fingerprint(edit, side):
                 found[result.id] = result
     return found
 

@@ -56,10 +56,13 @@ class Summary:
                 yield f"  {_described(edit, result)}"
 
     def sample(self, size: int) -> list[Result]:
-        """The GPU's verdicts to replay: any that differ, and then the first in the seed's order."""
-        settled = [pair for pair in self._pairs if pair.gpu.verdict in ("pass", "fail")]
-        ranked = sorted(settled, key=lambda pair: _outcome(pair.cpu) == pair.gpu.verdict)
-        return [pair.gpu for pair in ranked[:size]]
+        """The GPU's verdicts to replay: one for each pair of verdict and finding, then a second, and so on."""
+        seen, ranked = Counter[tuple[str, str]](), []
+        for _, cpu, gpu in self._pairs:
+            if gpu.verdict in ("pass", "fail"):
+                seen[gpu.verdict, cpu.kind] += 1
+                ranked.append((seen[gpu.verdict, cpu.kind], _outcome(cpu) == gpu.verdict, gpu))
+        return [gpu for *_, gpu in sorted(ranked, key=lambda each: each[:2])[:size]]
 
     def _with(self, cpu: str, gpu: str) -> list[Pair]:
         return [pair for pair in self._pairs if (_outcome(pair.cpu), pair.gpu.verdict) == (cpu, gpu)]

@@ -17,8 +17,8 @@ with pytest.MonkeyPatch.context() as importing:
     importing.syspath_prepend(ROOT)
     from benchmarks.edits import stock
     from benchmarks.edits.__main__ import main
-    from benchmarks.edits.generator import all_edits, digest, edits_of, reference_text
-    from benchmarks.edits.results import Result, append, read_results
+    from benchmarks.edits.generator import all_edits, edits_of, reference_text
+    from benchmarks.edits.results import Result, append, fingerprint, read_results
     from benchmarks.edits.running import run
 
 every_edit = cache(all_edits)
@@ -36,7 +36,7 @@ def one(exercise, kind, words=""):
 
 def result(edit, side, verdict, kind="", line=None):
     found = {"kind": kind, "kinds": (kind,), "line": line, "failed": ("N=1",)} if kind else {}
-    return Result(id=edit.id, side=side, source=digest(edit.source), device="", verdict=verdict, **found)
+    return Result(id=edit.id, side=side, source=fingerprint(edit, side), device="", verdict=verdict, **found)
 
 
 def test_there_are_enough_edits_of_every_kind():
@@ -67,6 +67,13 @@ def test_a_result_that_is_cut_short_or_out_of_date_is_left_out(tmp_path):
     append(path, result(edits[1], "cpu", "pass"))
     append(path, result(replace(edits[2], source=""), "cpu", "pass"))
     assert list(read_results([path], edits, "cpu")) == [edits[1].id]
+
+
+def test_a_gpus_verdict_outlives_a_new_comment(tmp_path):
+    path, (old, *_), (new, *_) = tmp_path / "results.jsonl", edits_for("tl_add"), edits_for("tl_add", "#\n")
+    for side in ("cpu", "gpu"):
+        append(path, result(old, side, "pass"))
+    assert [list(read_results([path], [new], side)) for side in ("cpu", "gpu")] == [[], [new.id]]
 
 
 def test_the_summary_lists_what_differs_and_samples_it_first(tmp_path, capsys, monkeypatch):
