@@ -56,7 +56,7 @@ class Summary:
                 yield f"  {_described(edit, result)}"
 
     def sample(self, size: int) -> list[Result]:
-        """The GPU's verdicts to replay: one for each pair of verdict and finding, then a second, and so on."""
+        """The GPU's verdicts to replay: one of each verdict and finding, then a second, and so on."""
         seen, ranked = Counter[tuple[str, str]](), []
         for _, cpu, gpu in self._pairs:
             if gpu.verdict in ("pass", "fail"):
