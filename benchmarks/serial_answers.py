@@ -62,6 +62,96 @@ SERIAL_KL = """
                 slope = (T.exp(scores[k] - top) / total - wanted) * D**-0.5
                 grad_key[indices[n, k], j] += slope * query[n, j]
 """
+ONLINE_SOFTMAX = """
+    with T.Kernel(1, threads=1):
+        top, total = T.alloc_var(T.float32), T.alloc_var(T.float32)
+        for i in T.serial(N):
+            top = -T.infinity(T.float32)
+            total = 0
+            for j in T.serial(M):
+                higher = T.max(top, A[i, j])
+                total = total * T.exp(top - higher) + T.exp(A[i, j] - higher)
+                top = higher
+            for j in T.serial(M):
+                B[i, j] = T.exp(A[i, j] - top) / total
+"""
+COUNTED_ADD = """
+    with T.Kernel(1, threads=1):
+        at = T.alloc_var(T.int32)
+        at = 0
+        while at < N:
+            C[at] = A[at] + B[at]
+            at += 1
+"""
+ONE_PROGRAM_ADD = """
+import ninetoothed
+import torch
+from ninetoothed import Tensor
+
+
+def arrangement(lhs, rhs, output):
+    return tuple(each.tile((1,)).tile((-1,)) for each in (lhs, rhs, output))
+
+
+def application(lhs, rhs, output):
+    for i in range(lhs.shape[0]):
+        output[i] = lhs[i] + rhs[i]
+
+
+kernel = ninetoothed.make(arrangement, application, (Tensor(1), Tensor(1), Tensor(1)), num_warps=4)
+
+
+def nt_add_1d(lhs, rhs):
+    output = torch.empty_like(lhs)
+    kernel(lhs, rhs, output)
+    return output
+"""
+ONE_PROGRAM_ROW_MAX = """
+import ninetoothed
+import ninetoothed.language as ntl
+import torch
+from ninetoothed import Tensor
+
+
+def arrangement(matrix, output):
+    return matrix.tile((1, 1)).tile((-1, -1)), output.unsqueeze(1).tile((1, 1)).tile((-1, -1))
+
+
+def application(matrix, output):
+    for i in range(matrix.shape[0]):
+        top = matrix[i, 0]
+        for j in range(matrix.shape[1]):
+            top = ntl.maximum(top, matrix[i, j])
+        output[i, 0] = top
+
+
+kernel = ninetoothed.make(arrangement, application, (Tensor(2), Tensor(1)), num_warps=4)
+
+
+def nt_row_max(matrix):
+    output = torch.empty(matrix.shape[0], dtype=matrix.dtype, device=matrix.device)
+    kernel(matrix, output)
+    return output
+"""
+ONE_PROGRAM_SWIGLU = """
+import torch
+import triton
+import triton.language as tl
+
+
+@triton.jit
+def kernel(gate, up, output, count):
+    for at in range(count):
+        x = tl.load(gate + at).to(tl.float32)
+        tl.store(output + at, x * tl.sigmoid(x) * tl.load(up + at).to(tl.float32))
+
+
+def swiglu(gate, up):
+    gate, up = gate.contiguous(), up.contiguous()
+    output = torch.empty_like(gate)
+    kernel[(1,)](gate, up, output, gate.numel())
+    return output
+"""
 BODIES = {
     "one thread adds": ("tl_add", ONE_THREAD_ADD),
     "thread 0 of 128 adds": ("tl_add", THREAD_ZERO_ADD),
@@ -69,11 +159,18 @@ BODIES = {
     "T.grid multiplies": ("tl_gemm_shared", SERIAL_PRODUCT),
     "serial embedding": ("tl_embedding_backward_deterministic", SERIAL_EMBEDDING),
     "serial KL": ("tl_kl_backward_deterministic", SERIAL_KL),
+    "one thread's online softmax": ("tl_softmax", ONLINE_SOFTMAX),
+    "one thread counts in a while loop": ("tl_add", COUNTED_ADD),
+    "one NineToothed block adds": ("nt_add", ONE_PROGRAM_ADD),
+    "one NineToothed block's row maxima": ("nt_row_max", ONE_PROGRAM_ROW_MAX),
+    "one Triton program's SwiGLU": ("llama_swiglu", ONE_PROGRAM_SWIGLU),
 }
 
 
 def source(name: str) -> str:
-    """The reference of its exercise, with this body as its solution."""
+    """The reference of its exercise, with this body as its solution, unless the body is a whole file."""
+    if BODIES[name][1].startswith("\nimport "):
+        return BODIES[name][1]
     exercise = EXERCISES[BODIES[name][0]]
     text = (SOLUTIONS / exercise.task / exercise.file).read_text(encoding="utf-8")
     before, _, rest = text.partition("    ### BEGIN SOLUTION\n")

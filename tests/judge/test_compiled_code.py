@@ -21,6 +21,7 @@ from tilecamp.records.outcome import LaunchShape, Outcome
 from tilecamp.records.report import Report
 from tilecamp.records.settings import Settings
 from tilecamp.show.text import report_text
+from tilecamp.simulator.client import Inspector
 from tilecamp.simulator.emulator_client import Emulator
 
 PIPELINE_OVERWRITES_TILE = """
@@ -190,3 +191,25 @@ def test_a_gpu_agrees_and_gives_nvcc_s_reason(pool):
     both = replace(alone, compiled=True)
     assert "T.pow" in found(judge(pool, "tl_rms_norm", FAST_MATH_POWER, cases, both), "compiled_cause").source
     assert judge(pool, "tl_rms_norm", reference("tl_rms_norm"), cases, both).findings == ()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("emulator_seconds", [limits.EMULATE_SECONDS, 0])
+def test_each_case_is_lowered_or_else_cleared_by_the_emulator(pool, monkeypatch, emulator_seconds):
+    monkeypatch.setattr(limits, "EMULATE_SECONDS", emulator_seconds)
+    sizes, seen = [8, 304, 301, 4096], []
+
+    def noting(method):
+        def noted(client, program, *rest):
+            result = method(client, program, *rest)
+            if isinstance(client, Inspector) or result.outcome.finished:
+                seen.append(program.inputs[0].view.size)
+            return result
+
+        return noted
+
+    monkeypatch.setattr(Inspector, "refusals", noting(Inspector.refusals))
+    monkeypatch.setattr(Emulator, "replay", noting(Emulator.replay))
+    cases = [Case({"N": size}, {"BLOCK_N": 256}, seed=emulator_seconds) for size in sizes]
+    assert judge(pool, "tl_add", answers.kernel(), cases, COMPILED).verdict == "pass"
+    assert (set(seen), seen.count(301)) == (set(sizes), 1)

@@ -19,6 +19,23 @@ INFLATED = ("budget_arithmetic", "budget_tensor_share")
 """Compiled code spells out each `exp` and reduction. So its count can clear a kernel, but not fail it."""
 
 
+class Budgets:
+    """Holds the Trials of one answer to their budgets, and counts each only once."""
+
+    def __init__(self, profiler: Profiler, exercise: Exercise, emulator: Emulator | None) -> None:
+        self._profiler, self._exercise, self._emulator = profiler, exercise, emulator
+        self._found: dict[int, list[Clue]] = {}
+
+    def overspent(self, trial: Trial) -> list[Clue]:
+        """Nothing for a Trial that has not passed."""
+        if not (trial.case.budget and trial.program and trial.verdict == "pass"):
+            return []
+        if id(trial) not in self._found:
+            found = overspent(self._profiler, self._exercise, trial.case, trial.program, self._emulator)
+            self._found[id(trial)] = found
+        return self._found[id(trial)]
+
+
 def overspent(
     profiler: Profiler, exercise: Exercise, case: Case, program: Program, emulator: Emulator | None = None
 ) -> list[Clue]:

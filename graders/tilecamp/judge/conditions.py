@@ -26,6 +26,8 @@ class Conditions:
     """Why `auto` took the simulator on a machine that seems to have a GPU."""
     compiled: bool = field(default_factory=compiling_is_on)
     """Whether PTX is run: that of an answer that the simulator passes, or lacks something for."""
+    hasty: bool = False
+    """Whether the slow cases of an answer with a fault may be left out. It is never set for a mark."""
 
     @property
     def notices(self) -> list[Clue]:

@@ -12,12 +12,13 @@ from tilecamp.capture.protocol import Invocation, Request
 from tilecamp.exercises.cases import input_views, scalar_values, tensor_bytes, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.gpu.client import Cuda, QuietCuda
-from tilecamp.judge.budgets import overspent
+from tilecamp.judge.budgets import Budgets
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.confirming import Confirmation, Confirmer, not_run
 from tilecamp.judge.emulated_cases import chosen_trials
 from tilecamp.judge.locating import locate_refusal
 from tilecamp.judge.preparing import prepare_while_importing
+from tilecamp.judge.putting_off import PATIENCE, catch_up, foreseen, is_put_off
 from tilecamp.judge.remembered import Remembered
 from tilecamp.judge.room import room_for, tolerated
 from tilecamp.judge.trial import Replayer, Trial, check_signature, severity, verdict_of
@@ -147,7 +148,9 @@ class Examiner:
         warnings: dict[int, list[Clue]] = {}
         refusals: dict[int, Future[tuple[Clue, ...]]] = {}
         gpu_started: Future[None] | None = None
-        explained = False
+        explained, smallest = False, cases[by_size[0]]
+        budgets = Budgets(self._profiler, self.exercise, self._stand_in)
+        self._simulator.patience = PATIENCE if self.conditions.hasty and self.gpu is None else None
         for number, trial in captured:
             trials[number] = trial
             if trial.program is None:
@@ -159,29 +162,29 @@ class Examiner:
                 refusals[number] = self._inspecting.submit(self._refusals, trial.program)
             size = tensor_bytes(self.exercise, trial.case)
             if self.gpu is None or size <= SMALL_BYTES:
-                every = size <= EVERY_CANDIDATE_BYTES or number == by_size[0]
                 explain = size <= EVERY_CANDIDATE_BYTES or (
                     not explained and (size <= SMALL_BYTES or len(cases) == 1)
                 )
-                found = Replayer(self.exercise, trial, trial.program).run(self._simulator, every, explain)
-                explained = explained or (explain and verdict_of(found) == "fail")
-                trial.clues += map(self._excused, found)
+                trial.clues = foreseen(trial, trials.values()) or self._simulate(trial, smallest, explain)
+                explained = explained or (explain and verdict_of(trial.clues) == "fail")
             if awaited and number == by_size[-1] and self._would_confirm(trials):
                 self._inspecting.submit(self._begin_headers, trial.program, refusals[number])
+        self._simulator.patience = None
+        if all(verdict_of(future.result()) == "pass" for future in refusals.values()):
+            catch_up(trials.values(), lambda trial: self._simulate(trial, smallest), budgets.overspent)
         self._add_refusals(trials, refusals)
         self.compiled = ""
+        run = {number: trial for number, trial in trials.items() if not is_put_off(trial)}
         if self.gpu and gpu_started:
             emulated = self._emulate_beside_gpu(list(trials.values()))
             gpu_started.result()
             self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
             self._add_beside_gpu(emulated)
-        elif trials and not self._timed and all(trial.verdict == "pass" for trial in trials.values()):
-            self.compiled = self._confirm(trials, refusals, awaited) if self.conditions.compiled else "off"
+        elif run and not self._timed and all(trial.verdict == "pass" for trial in run.values()):
+            lowered = [number for number in refusals if number in run]
+            self.compiled = self._confirm(run, lowered, awaited) if self.conditions.compiled else "off"
         for trial in trials.values():
-            if trial.case.budget and trial.program and trial.verdict == "pass":
-                trial.clues += overspent(
-                    self._profiler, self.exercise, trial.case, trial.program, self._stand_in
-                )
+            trial.clues += budgets.overspent(trial)
         locate_refusal(self._inspector, trials.values())
         for number, clues in warnings.items():
             trials[number].clues[:0] = clues
@@ -217,6 +220,12 @@ class Examiner:
             if differs and model.program and other.program and _same_work(model.program, other.program):
                 found.append(clue("option_ignored", model.program.launches[0].site, name=name))
         return found
+
+    def _simulate(self, trial: Trial, smallest: Case, explain: bool = True) -> list[Clue]:
+        assert trial.program
+        every = trial.case is smallest or tensor_bytes(self.exercise, trial.case) <= EVERY_CANDIDATE_BYTES
+        found = Replayer(self.exercise, trial, trial.program).run(self._simulator, every, explain)
+        return [*map(self._excused, found)]
 
     def _excused(self, seen: Clue) -> Clue:
         """Tiles that the case dictates, and that do not fit, are no fault. But they cannot be emulated."""

@@ -31,6 +31,8 @@ class Replay(Call[Outcome], frozen=True):
     padding: Padding | None = None
     shuffle: int | None = None
     """For the simulator: the seed of the order in which blocks and threads reach their atomics."""
+    patience: int | None = None
+    """For the simulator: see `Machine.patience`."""
 
 
 class Emulate(Call[Outcome], frozen=True):

@@ -64,6 +64,8 @@ def _our_loss(part: str, how: Clue) -> Clue:
 
 class Simulator(DeviceClient):
     job = "tilecamp.simulator.job:run"
+    patience: int | None = None
+    """Unless it is None, a replay that would take many steps stops with `case_put_off`."""
     _out_of_time = False
 
     def replay(
@@ -77,7 +79,7 @@ class Simulator(DeviceClient):
         left = 0 if self._out_of_time else limits.SIMULATE_SECONDS - self.worker().spent
         if left <= 0:
             return stopped(self._lost(clue("overdue", limit=limits.SIMULATE_SECONDS)))
-        request = Replay(self.arch, choice, padding, shuffle)
+        request = Replay(self.arch, choice, padding, shuffle, self.patience)
         try:
             outcome, frames = self.call(request, program, *inputs, seconds=left, if_lost=self._lost)
         except Stop as stop:

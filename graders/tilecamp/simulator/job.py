@@ -36,6 +36,7 @@ def simulating() -> Iterator[None]:
 def replay(request: Replay, program: Program, *inputs: bytes, emulates: bool = False) -> Reply[Outcome]:
     storages = input_storages(program, inputs)
     machine = Machine(storages, request.arch, request.padding, shuffle=request.shuffle, emulates=emulates)
+    machine.patience = request.patience
     return Reply(*simulate_on(machine, program, request.choice))
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from tilecamp.records.clues import Clue, Site
+from tilecamp.records.clues import Clue, Site, Stop, clue
 from tilecamp.records.counts import Operation
 from tilecamp.records.dtypes import Array
 from tilecamp.records.outcome import LaunchShape, Padding
@@ -56,6 +56,10 @@ class Machine:
         """What the interpreters have spent so far, in their own units, to hold against their limits."""
         self.trips = 0
         """The trips of all the serial loops, which a GPU's thread would make one after another."""
+        self.overhead = 0
+        """The part of `work` that steps cost however few lanes they have. A long serial loop is all this."""
+        self.patience: int | None = None
+        """The `overhead` past which a replay is given up, for now, as one that would take long."""
         self.printed = 0
         """Lines that kernels have printed."""
         self.padded: dict[Site, None] = {}
@@ -99,6 +103,10 @@ class Machine:
 
     def has_noticed(self, key: str) -> bool:
         return any(seen == key for seen, _ in self._clues)
+
+    def foresee_overhead(self, more: int, site: Site | None) -> None:
+        if self.patience is not None and self.overhead + more > self.patience:
+            raise Stop(clue("case_put_off", site))
 
     def pad_value(self, site: Site | None) -> float:
         """The value for a floating-point read past an edge that the GPU would fill with zero."""

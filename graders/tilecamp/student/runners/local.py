@@ -1,5 +1,6 @@
 """The judge on this machine, with workers that stay warm from one call to the next."""
 
+import dataclasses
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -58,6 +59,8 @@ class LocalRunner:
     def report(self, asked: Checking) -> Report:
         folder, cases, logs = asked.folder, asked.cases, asked.logs
         pool, conditions = shared_pool(), student_conditions(folder, self.device, asked.seed, asked.full)
+        if not (cases or asked.full or validating()) and logs is None:
+            conditions = dataclasses.replace(conditions, hasty=True)
 
         def judge(exercise: Exercise, hand_in: HandIn) -> ExerciseResult:
             if cases or not validating():
@@ -80,7 +83,8 @@ class LocalRunner:
         return replace(report, findings=(*report.findings, *notices))
 
     def faults(self, folder: Path, exercise: Exercise, cases: Sequence[Case]) -> Sequence[Finding] | None:
-        hand_in, conditions = read_hand_in(folder), student_conditions(folder, self.device)
+        hand_in = read_hand_in(folder)
+        conditions = dataclasses.replace(student_conditions(folder, self.device), hasty=True)
         trials = _listed_trials(exercise.id, conditions, tuple(hand_in.sources.items()), folder)
         return faults_among(trials, exercise, hand_in, cases)
 

@@ -54,12 +54,15 @@ def spend(batch: BlockBatch, work: int) -> None:
 
 def paced(batch: BlockBatch, loop: Loop, trips: range, size: int) -> Iterator[range]:
     """A loop's trips, `size` at a time. Those that have run predict the rest, unless it may end early."""
-    machine, before = batch.machine, batch.machine.work
+    machine, before, overhead = batch.machine, batch.machine.work, batch.machine.overhead
     for done in range(0, len(trips), size):
         spent = machine.work - before
         foreseen = spent > FORECAST_WORK and not loop.operations & LEAVING
         if foreseen and before + spent * len(trips) // done > WORK_LIMIT:
             raise too_much_work(loop.site)
+        is_steady = done > size and not loop.operations & LEAVING
+        rest = (machine.overhead - overhead) * (len(trips) - done) // done if is_steady else 0
+        machine.foresee_overhead(rest, loop.site)
         spend(batch, STEP_WORK)
         yield trips[done : done + size]
 
@@ -83,6 +86,7 @@ def charge(batch: BlockBatch, statement: Statement) -> None:
     lanes = batch.blocks.size * math.prod(batch.extents)
     if batch.by_thread and batch.differs_between_threads(statement):
         lanes *= batch.threads.size
+    batch.machine.overhead += steps(statement) * STEP_WORK
     spend(batch, steps(statement) * (STEP_WORK + lanes))
 
 

@@ -177,6 +177,7 @@ def while_loop(batch: BlockBatch, statement: While) -> None:
         saved, count = b"", 0
         while True:
             charge(batch, statement)
+            batch.machine.foresee_overhead(0, statement.site)
             going = batch.active(certain(batch, statement.condition).astype(bool))
             state = _state(batch, statement, going)
             if state == saved and going.any():

@@ -142,12 +142,16 @@ class ProgramBatch:
 
     def spend(self, elements: int, tile: int = 0) -> None:
         self.operations += 1
+        self._machine.overhead += OPERATION_WORK
         self.largest_tile = max(self.largest_tile, tile)
         self._machine.work = self.work = self.work + OPERATION_WORK + elements
         self.foresee(0)
 
     def begin_loop(self, trips: int) -> None:
         self._machine.trips += trips
+
+    def foresee_operations(self, count: int, line: int) -> None:
+        self._machine.foresee_overhead(count * OPERATION_WORK, self._checked.site(line) or self._launch_site)
 
     def foresee(self, work: int) -> None:
         if self.work + work > WORK_LIMIT:

@@ -135,6 +135,7 @@ class Host(Protocol):
     active: Array | None
     """Which blocks of the batch take the current branch; None if all do."""
     work: int
+    operations: int
     grid: tuple[int, ...]
     arch: str
     blocks: Array
@@ -155,6 +156,9 @@ class Host(Protocol):
 
     def begin_loop(self, trips: int) -> None:
         """Count a loop's trips."""
+
+    def foresee_operations(self, count: int, line: int) -> None:
+        """Stop now if so many more operations, for the loop at this line, would outlast the patience."""
 
     def foresee(self, work: int) -> None:
         """Stop now if this much more work would pass the limit."""

@@ -234,12 +234,13 @@ class Walker(Expressions):
                 )
 
     def _While(self, node: ast.While) -> None:
-        running = self._among_active(np.ones(1, bool))
+        running, line = self._among_active(np.ones(1, bool)), self.host.line
         while True:
             with self.only(running):
                 running = running & self._truth(self.evaluate(node.test))
             if not running.any():
                 return
+            self.host.foresee_operations(0, line)
             self._iteration(node.body, running, {})
 
     def _For(self, node: ast.For) -> Returned | None:
@@ -274,14 +275,16 @@ class Walker(Expressions):
         trips = -((start - end) // np.where(step == 0, 1, step))
         most = int(np.where(self._among_active(trips > 0), trips, 0).max())
         self.host.begin_loop(most)
+        line = self.host.line
         for trip in range(most):
-            spent = self.host.work
+            spent, operations = self.host.work, self.host.operations
             counter = tl.tensor(
                 Lanes((start + trip * step).astype(numpy_type(dtype.to_ir(self.builder)))), dtype
             )
             self._iteration(node.body, self._among_active(trip < trips), {name: counter})
             if trip == 1:  # The first trip also computes what the others remember.
                 self.host.foresee((self.host.work - spent) * (most - 2))
+                self.host.foresee_operations((self.host.operations - operations) * (most - 2), line)
 
 
 def _returns(node: ast.stmt) -> bool:
