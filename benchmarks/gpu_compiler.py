@@ -93,7 +93,8 @@ def kernels(_: Path) -> None:
 
 def output(checkout: Path, *arguments: object) -> str:
     """Of Python with that checkout's tilecamp. The older one does not know the variable."""
-    variables = {**os.environ, "PYTHONPATH": str(checkout / "graders"), COMPILER_VARIABLE: "nvrtc"}
+    search = os.pathsep.join(filter(None, [str(checkout / "graders"), os.environ.get("PYTHONPATH")]))
+    variables = {**os.environ, "PYTHONPATH": search, COMPILER_VARIABLE: "nvrtc"}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.check_output(command, env=variables, cwd=checkout, text=True)
 
