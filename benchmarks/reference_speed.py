@@ -16,7 +16,7 @@ from typing import Any
 from measuring import SOLUTIONS, fast_answer, reference
 
 import tilecamp
-from tilecamp.exercises import EXERCISES
+from tilecamp.exercises import EXERCISES, attention_backward
 from tilecamp.exercises.attention import causal_cudnn
 from tilecamp.exercises.cases import input_views, label, least_bytes
 from tilecamp.exercises.copy import clone
@@ -58,6 +58,9 @@ TARGETS = {
     "nt_gemm": (Peer("cuBLAS", 0.80),),
     "tl_causal_attention": (Peer("flash", 1.4), Peer("cuDNN", None, causal_cudnn)),
     "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5), COMPILED),
+    "tl_layer_norm_backward": (replace(COMPILED, target=1.0),),
+    "tl_cross_entropy": (replace(COMPILED, target=1.0),),
+    "tl_attention_backward": (Peer("flash", 1.3), Peer("cuDNN", None, attention_backward.cudnn)),
 }
 CAPSTONE = "llama"
 CAPSTONE_TARGET = 1.15

@@ -26,7 +26,7 @@ SAME_SOURCE = {"sm_86": "sm_80", "sm_89": "sm_80"}
 SMALL = ("sm_75", "sm_86", "sm_89", "sm_120")
 SPEED_CASE_TOO_LARGE = {
     **dict.fromkeys(("tl_gemm", "tl_gemm_epilogue", "nt_attention"), SMALL[:1]),
-    **dict.fromkeys(("tl_flash_attention", "tl_causal_attention"), SMALL),
+    **dict.fromkeys(("tl_flash_attention", "tl_causal_attention", "tl_attention_backward"), SMALL),
 }
 """As docs/install.md states."""
 GROUPS = [("sm_75",), ("sm_80", "sm_86", "sm_89"), ("sm_90",), ("sm_100",), ("sm_120",)]

@@ -12,6 +12,11 @@ def reference(values: Array) -> Array:
     return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
 
 
+def logsumexp(values: Array) -> Array:
+    largest = values.max(axis=-1)
+    return np.asarray(largest + np.log(np.exp(values - largest[..., None]).sum(axis=-1)))
+
+
 def allowed_error(expected: Array, values: Array) -> Array:
     """Relative, since most outputs are tiny. Rounding an exponent of size x costs about x epsilons."""
     exponent = np.abs(values) + np.abs(values.max(axis=-1, keepdims=True))

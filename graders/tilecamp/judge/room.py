@@ -8,7 +8,13 @@ BENCHMARK_ROOM = GPUS["sm_90"].shared_bytes
 """The benchmarks' tiles were chosen for an H100."""
 ATTENTION_ROOM = GPUS["sm_86"].shared_bytes
 """Heads of width 128 need more than sm_75 has."""
-ATTENTIONS = ("tl_attention", "tl_flash_attention", "tl_causal_attention", "nt_attention")
+ATTENTIONS = (
+    "tl_attention_backward",
+    "tl_attention",
+    "tl_flash_attention",
+    "tl_causal_attention",
+    "nt_attention",
+)
 NEEDED = {"too_much_shared": ("used", KIB), "nt_shared_memory": ("needed", 1)}
 """For each refusal of shared memory, the value that says how much was needed, and its unit."""
 

@@ -1,0 +1,12 @@
+"""Benchmark attention_backward.py, and save the log to hand in.
+
+对 attention_backward.py 做基准测试，并保存需要提交的日志。
+"""
+
+import sys
+from pathlib import Path
+
+import tilecamp
+
+if __name__ == "__main__":
+    sys.exit(tilecamp.benchmark("tl_attention_backward", Path(__file__).parent))

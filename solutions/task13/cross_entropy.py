@@ -1,0 +1,85 @@
+"""Task 13: fused cross-entropy.  任务 13：融合的交叉熵。"""
+
+import tilelang
+import tilelang.language as T
+
+# exp(x) is exp2(x * LOG2_E), which takes the GPU fewer instructions.
+# exp(x) 等于 exp2(x * LOG2_E)，后者在 GPU 上需要的指令更少。
+LOG2_E = 1.4426950408889634
+
+
+@tilelang.jit
+def tl_cross_entropy(logits, targets, scale: float, BLOCK_V: int):
+    """Return each row's loss, and the gradient of scale * losses.sum() for the logits.
+
+    A row with a negative target is ignored: its loss and its gradient are zero.
+
+    返回每一行的损失，以及 scale * losses.sum() 对 logits 的梯度。
+    target 为负数的行要忽略：它的损失和梯度都是零。
+    """
+    M, V = T.const("M, V")
+    logits: T.Tensor((M, V), T.bfloat16)
+    targets: T.Tensor((M,), T.int32)
+    losses = T.empty((M,), T.float32)
+    grad_logits = T.empty((M, V), T.bfloat16)
+
+    # Step 1. Give each block one row. Walk along it, BLOCK_V logits at a time, and find its logsumexp
+    #         in that one walk. What must the cells past the end of the row hold?
+    #         每个线程块负责一行。每次读 BLOCK_V 个 logit，只扫一遍就求出这一行的 logsumexp。
+    #         行尾之外的格子应该是什么值？
+    # Step 2. Store the loss. It needs only the logsumexp and one logit.
+    #         写出损失。它只需要 logsumexp 和一个 logit。
+    # Step 3. Walk along the row again, and store the gradient. Treat the target's column in the same
+    #         loop, in float32, before the value is rounded.
+    #         再扫一遍这一行，写出梯度。target 那一列也在同一个循环里处理，要在舍入之前用 float32 算。
+    ### BEGIN SOLUTION
+    tiles = T.ceildiv(V, BLOCK_V)
+
+    with T.Kernel(M, threads=BLOCK_V // 16) as row:
+        # Cells past the end read as -inf, which wins no maximum and adds nothing to a sum.
+        # 行尾之外的格子读作 -inf：它不会成为最大值，对求和也没有贡献。
+        T.annotate_safe_value({logits: -T.infinity(T.bfloat16)})
+        tile = T.alloc_fragment((BLOCK_V,), T.float32)
+        old_max = T.alloc_fragment((1,), T.float32)
+        row_max = T.alloc_fragment((1,), T.float32)
+        tile_sum = T.alloc_fragment((1,), T.float32)
+        row_sum = T.alloc_fragment((1,), T.float32)
+        T.fill(row_max, -T.infinity(T.float32))
+        T.clear(row_sum)
+
+        # Whenever the maximum rises, the sum so far is scaled down to match.
+        # 最大值每升高一次，就把已有的和相应地缩小。
+        for step in T.serial(tiles):
+            T.copy(logits[row, step * BLOCK_V], tile)
+            T.copy(row_max, old_max)
+            T.reduce_max(tile, row_max, dim=0, clear=False)
+            for j in T.Parallel(BLOCK_V):
+                tile[j] = T.exp2((tile[j] - row_max[0]) * LOG2_E)
+            T.reduce_sum(tile, tile_sum, dim=0)
+            row_sum[0] = row_sum[0] * T.exp(old_max[0] - row_max[0]) + tile_sum[0]
+
+        # The loss comes from the logits. The target's probability could underflow to zero.
+        # 损失直接由 logit 算出，因为 target 的概率可能下溢成零。
+        target = targets[row]
+        logsumexp = row_max[0] + T.log(row_sum[0])
+        losses[row] = T.if_then_else(target < 0, 0, logsumexp - logits[row, target])
+        row_scale = T.if_then_else(target < 0, 0, scale)
+
+        # The second walk goes backwards: the tiles that were read last are likeliest to be in the cache.
+        # 第二遍倒着走：最后读过的分块最有可能还在缓存里。
+        for step in T.serial(tiles):
+            first = (tiles - 1 - step) * BLOCK_V
+            T.copy(logits[row, first], tile)
+            for j in T.Parallel(BLOCK_V):
+                probability = T.exp2((tile[j] - logsumexp) * LOG2_E)
+                tile[j] = (probability - T.if_then_else(first + j == target, 1.0, 0.0)) * row_scale
+            T.copy(tile, grad_logits[row, first])
+    ### END SOLUTION
+
+    return losses, grad_logits
+
+
+# Budget: one launch, which reads the logits at most twice: move at most 1.6 times the least traffic.
+# Several blocks share the rows, and the threads of a block share the work.
+# 预算：只能启动一次，logits 最多读两遍，即访存量不超过最小访存量的 1.6 倍。
+# 各行必须分给多个线程块，块内的线程必须分工。
