@@ -1,7 +1,7 @@
 """Takes one answer through its cases: capture, the simulator, the compiler, and the emulator or a GPU."""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Self
@@ -181,8 +181,11 @@ class Examiner:
             self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
             self._add_beside_gpu(emulated)
         elif run and not self._timed and all(trial.verdict == "pass" for trial in run.values()):
+            # Budgets are counted while the emulator compiles. A fault of ours there comes again below.
+            counting = self._inspecting.submit(lambda: [budgets.overspent(each) for each in run.values()])
             lowered = [number for number in refusals if number in run]
             self.compiled = self._confirm(run, lowered, awaited) if self.conditions.compiled else "off"
+            wait([counting])
         for trial in trials.values():
             trial.clues += budgets.overspent(trial)
         locate_refusal(self._inspector, trials.values())

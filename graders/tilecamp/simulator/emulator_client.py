@@ -1,5 +1,6 @@
 """The judge's handle on the worker that compiles Programs and runs their PTX."""
 
+import threading
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -10,6 +11,7 @@ from tilecamp.records.program import Program
 from tilecamp.records.requests import Call, Emulate, HeadersWanted, Replay, Suspects
 from tilecamp.sandbox.calls import Reply
 from tilecamp.sandbox.policy import Powers
+from tilecamp.sandbox.pool import Pool
 from tilecamp.sandbox.worker import GraderFault
 from tilecamp.simulator.client import DeviceClient, Replayed, outputs_of, stopped
 from tilecamp.simulator.precompiling import provide_headers
@@ -25,6 +27,11 @@ class Emulator(DeviceClient):
     _loss: Clue | None = None
     stands_in = False
     """Whether it has been asked to run what the simulator lacks."""
+
+    def __init__(self, pool: Pool, server: str, arch: str) -> None:
+        super().__init__(pool, server, arch)
+        self._asking = threading.Lock()
+        """One thread may ask for counts while another confirms an answer."""
 
     @property
     def _seconds(self) -> int:
@@ -72,16 +79,17 @@ class Emulator(DeviceClient):
             return ()
 
     def _ask(self, request: Call[R], *given: Any) -> Reply[R]:
-        if self._loss:
-            raise Stop(self._loss)
-        try:
-            left = self._seconds - self.worker().spent
-            if left <= 0:
-                raise Stop(self._lost(clue("overdue", limit=self._seconds)))
-            return self.call(request, *given, seconds=left, if_lost=self._lost)
-        except GraderFault as fault:
-            self.disturbed, self._loss = True, clue("grader_fault", reason=fault)
-            raise Stop(self._loss) from None
+        with self._asking:
+            if self._loss:
+                raise Stop(self._loss)
+            try:
+                left = self._seconds - self.worker().spent
+                if left <= 0:
+                    raise Stop(self._lost(clue("overdue", limit=self._seconds)))
+                return self.call(request, *given, seconds=left, if_lost=self._lost)
+            except GraderFault as fault:
+                self.disturbed, self._loss = True, clue("grader_fault", reason=fault)
+                raise Stop(self._loss) from None
 
     def _lost(self, how: Clue) -> Clue:
         self.disturbed = True
