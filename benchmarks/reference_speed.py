@@ -20,6 +20,8 @@ from tilecamp.exercises import EXERCISES, attention_backward
 from tilecamp.exercises.attention import causal_cudnn
 from tilecamp.exercises.cases import input_views, label, least_bytes
 from tilecamp.exercises.copy import clone
+from tilecamp.exercises.fp8 import scaled_mm
+from tilecamp.exercises.int4 import unpacked_beforehand
 from tilecamp.exercises.spec import Exercise
 from tilecamp.judge.conditions import Conditions, conditions_for, versions
 from tilecamp.judge.examiner import Examiner
@@ -56,6 +58,9 @@ TARGETS = {
     **dict.fromkeys(("tl_softmax", "tl_rms_norm", "tl_transpose", "tl_swiglu", "tl_rope"), MEMORY_BOUND),
     "tl_gemm_tuned": (Peer("cuBLAS", 0.97),),
     "nt_gemm": (Peer("cuBLAS", 0.80),),
+    "tl_gemm_int4": (COMPILED, Peer("cuBLAS float16", None, unpacked_beforehand)),
+    "tl_gemm_fp8": (Peer("_scaled_mm", 0.9, scaled_mm),),
+    "tl_gemm_hopper": (Peer("cuBLAS"),),
     "tl_causal_attention": (Peer("flash", 1.4), Peer("cuDNN", None, causal_cudnn)),
     "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5), COMPILED),
     "tl_layer_norm_backward": (replace(COMPILED, target=1.0),),

@@ -26,7 +26,7 @@ def changed(exercise, *edits):
 def with_body(exercise, body):
     """The reference, with this as its one solution region."""
     before, _, rest = reference(exercise).partition("    ### BEGIN SOLUTION\n")
-    return before + body.strip("\n") + rest.partition("### END SOLUTION")[2]
+    return before.rstrip(" ") + body.strip("\n") + rest.partition("### END SOLUTION")[2]
 
 
 def wrapped(exercise, call, *sources):
@@ -208,6 +208,13 @@ COPY_2D = changed(
 IDLE, BLOCKS = "do not share the work", "blocks, and it has"
 
 DODGES = {
+    "the compiler's pipeline": (
+        "tl_gemm_hopper",
+        "may give this kernel's warps their roles",
+        reference("tl_gemm_tuned")
+        + "def tl_gemm_hopper(A, B, stages, **tiles):\n"
+        + "    return gemm(A, B, threads=128, num_stages=stages, **tiles)\n",
+    ),
     "serial in every thread": ("tl_add", IDLE, changed("tl_add", "T.Parallel(", "T.serial(")),
     "one thread": ("tl_add", IDLE, with_body("tl_add", ONE_THREAD_ADD)),
     "one block among idle ones": ("tl_add", BLOCKS, with_body("tl_add", ONE_BLOCK_ADD)),
@@ -342,7 +349,65 @@ PADDED_PRODUCT = "return first(pad(A, 32, 16), pad(B, 16, 64), **tiles)[: len(A)
 PADDED_ROWS = "return first(pad(A, 1024), pad(B, 1024), **tiles)[:, : A.shape[1]]"
 PADDED_TOKENS = "return first(*(pad(x, tiles['BLOCK_M'], 1) for x in given), **tiles)[:, :, : A.shape[2]]"
 
+SHARED_WEIGHTS = """
+    with T.Kernel(T.ceildiv(N, BLOCK_N), T.ceildiv(M, BLOCK_M), threads=128) as (column, row):
+        x_tile = T.alloc_shared((BLOCK_M, GROUP), T.float16)
+        words = T.alloc_shared((BLOCK_N, 16), T.int32)
+        weights = T.alloc_shared((BLOCK_N, GROUP), T.float16)
+        sums = T.alloc_fragment((BLOCK_M, BLOCK_N), T.float32)
+        T.clear(sums)
+        for step in T.Pipelined(K // GROUP, num_stages=2):
+            T.copy(X[row * BLOCK_M, step * GROUP], x_tile)
+            T.copy(packed[column * BLOCK_N, step * 16], words)
+            for n, k in T.Parallel(BLOCK_N, GROUP):
+                level = (words[n, k // 8] >> (k % 8 // 2 * 4 + k % 2 * 16)) & 15
+                weights[n, k] = (T.float32(level) - 8) * scales[column * BLOCK_N + n, step]
+            T.gemm(x_tile, weights, sums, transpose_B=True)
+        T.copy(sums, Y[row * BLOCK_M, column * BLOCK_N])
+"""
+SCALES_IN_THE_LOOP = """
+    with T.Kernel(N // 128, T.ceildiv(M, BLOCK_M), threads=128) as (column, row):
+        a_tile = T.alloc_shared((BLOCK_M, 128), T.float8_e4m3fn)
+        b_tile = T.alloc_shared((128, 128), T.float8_e4m3fn)
+        dots = T.alloc_fragment((BLOCK_M, 128), T.float32)
+        total = T.alloc_fragment((BLOCK_M, 128), T.float32)
+        T.clear(total)
+        for step in T.Pipelined(K // 128, num_stages=2):
+            T.copy(A[row * BLOCK_M, step * 128], a_tile)
+            T.copy(B[column * 128, step * 128], b_tile)
+            T.gemm(a_tile, b_tile, dots, transpose_B=True, clear_accum=True)
+            for i, j in T.Parallel(BLOCK_M, 128):
+                total[i, j] += dots[i, j] * a_scales[step, row * BLOCK_M + i] * b_scales[column, step]
+        T.copy(total, C[row * BLOCK_M, column * 128])
+"""
+RING_AS_IN_THE_LESSON = """
+        full = T.alloc_barrier([128] * stages)
+        empty = T.alloc_barrier([consumers] * stages)
+        thread = T.get_thread_binding()
+        if thread >= consumers:
+            for step in T.serial(T.ceildiv(K, BLOCK_K)):
+                slot, lap = step % stages, step // stages
+                T.barrier_wait(empty[slot], (lap + 1) % 2)
+                a = A[row * BLOCK_M : (row + 1) * BLOCK_M, step * BLOCK_K : (step + 1) * BLOCK_K]
+                b = B[step * BLOCK_K : (step + 1) * BLOCK_K, column * BLOCK_N : (column + 1) * BLOCK_N]
+                T.tma_copy(a, a_ring[slot, :, :], barrier=full[slot])
+                T.tma_copy(b, b_ring[slot, :, :], barrier=full[slot])
+                T.barrier_arrive(full[slot])
+        else:
+            T.clear(sums)
+            for step in T.serial(T.ceildiv(K, BLOCK_K)):
+                slot, lap = step % stages, step // stages
+                T.barrier_wait(full[slot], lap % 2)
+                T.wgmma_gemm(a_ring[slot, :, :], b_ring[slot, :, :], sums)
+                T.wait_wgmma(0)
+                T.barrier_arrive(empty[slot])
+            T.copy(sums, C[row * BLOCK_M, column * BLOCK_N])
+"""
+
 HONEST = {
+    "weights in shared memory": ("tl_gemm_int4", with_body("tl_gemm_int4", SHARED_WEIGHTS)),
+    "scales read in the loop": ("tl_gemm_fp8", with_body("tl_gemm_fp8", SCALES_IN_THE_LOOP)),
+    "the ring of the lesson": ("tl_gemm_hopper", with_body("tl_gemm_hopper", RING_AS_IN_THE_LESSON)),
     "whole tiles copied": ("tl_transpose", with_body("tl_transpose", COPIED_TRANSPOSE)),
     "a chunk for each thread": ("tl_add", with_body("tl_add", CHUNKED_ADD)),
     "more threads than elements": ("tl_add", changed("tl_add", "threads=128", "threads=1024")),

@@ -1,5 +1,6 @@
 """The tuned answers in benchmarks/fast are whole answers to their exercises."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -19,14 +20,17 @@ each_answer = pytest.mark.parametrize("path", ANSWERS, ids=lambda path: path.ste
 LARGE_TILES = {
     "nt_gemm": [Case(sizes(2100, 2090, 73)), Case(sizes(2104, 2088, 328))],
     "tl_gemm_tuned": [Case(sizes(2100, 2090, 73)), Case(sizes(2104, 2088, 328))],
+    "tl_gemm_fp8": [Case(sizes(2100, 2176, 640), {"BLOCK_M": 128})],
     "tl_causal_attention": [Case({"B": 2, "H": 3, "S": 333, "D": 128}, {"BLOCK_M": 128, "BLOCK_N": 128})],
 }
 
 
 def assert_passes(pool, path, device, cases=None):
     exercise = EXERCISES[path.stem]
-    hand_in = HandIn({exercise.file: path.read_text(encoding="utf-8")})
-    result = check_exercise(pool, exercise, hand_in, conditions_for(Settings(), device), cases)
+    source = path.read_text(encoding="utf-8")
+    # The simulator lacks a pipeline that is written by hand, so the emulator must run it.
+    conditions = replace(conditions_for(Settings(), device), compiled="T.tma_copy" in source)
+    result = check_exercise(pool, exercise, HandIn({exercise.file: source}), conditions, cases)
     assert (result.verdict, result.findings) == ("pass", ())
 
 

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import contextmanager
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -173,6 +174,11 @@ def test_a_private_spec_stays_behind_even_where_its_task_does_not_set_it(tmp_pat
     master_of(tmp_path)
     files = {f"{NAME}.spec.py": b"", f"old/{NAME}.spec.py.1": b"", "copy.txt": SPEC.encode(), "a.py": b""}
     assert list(with_private_withheld(files, Syllabus().plan("task2"))) == ["a.py"]
+
+
+def test_what_an_exercise_needs_of_a_gpu_comes_with_the_data(tmp_path):
+    master = replace(master_of(tmp_path / "solutions"), needs=("fp8",))
+    assert exercise_in(students_copy(master, tmp_path / TASK), NAME).needs == ("fp8",)
 
 
 @pytest.mark.parametrize("name", several_results.IDS)

@@ -9,6 +9,7 @@ from tilecamp.classroom.authoring.mistakes import read_mistakes
 from tilecamp.classroom.authoring.verify import claims
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.cases import cases_for, volume
+from tilecamp.exercises.needs import is_emulated
 from tilecamp.judge import examiner
 from tilecamp.judge.benchmark import run_benchmark
 from tilecamp.judge.conditions import conditions_for
@@ -20,7 +21,14 @@ CLAIMS = [claim for each in EXERCISES.values() for claim in claims(each, ROOT / 
 
 
 def paced(claim):
-    marks = () if claim.exercise.task == "task2" else pytest.mark.slow
+    """Each case of an emulated exercise is compiled, so CI has time for only one of its mistakes."""
+    marks = [] if claim.exercise.task == "task2" else [pytest.mark.slow]
+    if (
+        is_emulated(claim.exercise)
+        and claim.role == "mistake"
+        and claim.name != "consumers load for themselves"
+    ):
+        marks.append(pytest.mark.thorough)
     return pytest.param(claim, marks=marks, id=f"{claim.exercise.id} {claim.name}")
 
 

@@ -12,6 +12,7 @@ from tilecamp.classroom.authoring.stubs import without_answers
 from tilecamp.classroom.grading.syntax_runs import runs_of
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.help import help_for
+from tilecamp.exercises.needs import is_emulated
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
 
@@ -68,7 +69,10 @@ def test_a_lesson_runs_from_top_to_bottom_and_draws(task, tmp_path):
     language = "zh" if TASKS.index(task) % 2 else "en"
     notebook = lesson(task, language)
     client = nbclient.NotebookClient(notebook, timeout=600, resources={"metadata": {"path": tmp_path}})
-    client.execute(env={**os.environ, "TILECAMP_LANG": language, "CUDA_VISIBLE_DEVICES": ""})
+    settings = {"TILECAMP_LANG": language, "CUDA_VISIBLE_DEVICES": ""}
+    if any(map(is_emulated, of_task(task))):
+        settings["TILECAMP_COMPILED"] = "on"
+    client.execute(env={**os.environ, **settings})
     shown = {
         kind
         for cell in notebook.cells

@@ -13,6 +13,7 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import cases_for
 from tilecamp.gpu.client import Cuda
 from tilecamp.gpu.discovery import Card
+from tilecamp.hardware.features import lacked_by
 from tilecamp.hardware.gpus import GPUS, compiler_arch
 from tilecamp.judge.benchmark import run_benchmark
 from tilecamp.judge.conditions import Conditions
@@ -84,7 +85,8 @@ class Inspection:
 
         def lower(kernel, arch):
             function, configs = ir.load(kernel, for_compiler=True), kernel.pass_configs
-            key = ir.tvm.ir.structural_hash(function), SAME_SOURCE.get(arch, arch)
+            like = arch if "float8" in kernel.ir else SAME_SOURCE.get(arch, arch)
+            key = ir.tvm.ir.structural_hash(function), like
             if key not in lowered:
                 lowered[key] = lowering.lower(function, configs, key[1])
             self.sources[arch].setdefault(str(lowered[key].kernel_source), []).append(self._name)
@@ -125,14 +127,18 @@ def test_every_reference_compiles(pool, monkeypatch, tmp_path, archs):
     """For sm_90, tests/course/test_answers.py compiles every reference too, and runs it."""
     inspection = Inspection(monkeypatch)
     for exercise in EXERCISES.values():
-        for arch in archs:
+        for arch in (each for each in archs if not lacked_by(each, exercise.needs)):
             asks_for_the_gpu = "torch.cuda" in reference(exercise)
             program = typical_program(pool, exercise, arch if asks_for_the_gpu else "sm_90")
             found = inspection.refusals(exercise.id, program, arch)
             expected = [True] if arch in SPEED_CASE_TOO_LARGE.get(exercise.id, ()) else []
             assert [excused(exercise, arch, True, seen) for seen in found] == expected, (exercise.id, found)
-    in_tilelang = {each.id for each in EXERCISES.values() if each.language == "tilelang"}
     for arch in archs:
+        in_tilelang = {
+            each.id
+            for each in EXERCISES.values()
+            if each.language == "tilelang" and not lacked_by(arch, each.needs)
+        }
         assert set().union(*inspection.sources[arch].values()) == in_tilelang
         assert not (said := inspection.compile_errors(arch, tmp_path)), said
 
@@ -141,6 +147,8 @@ def products():
     """CI runs one in each compiler, and the rest are thorough."""
     for name in (name for name in EXERCISES if re.search("gemm|attention", name)):
         for arch in ("sm_75", "sm_80", "sm_120"):
+            if lacked_by(arch, EXERCISES[name].needs):
+                continue
             quick = (name, arch) in {("tl_gemm_epilogue", "sm_80"), ("nt_gemm", "sm_75")}
             yield pytest.param(name, arch, marks=[] if quick else pytest.mark.thorough)
 
@@ -195,6 +203,8 @@ def test_a_small_gpu_that_refuses_a_benchmark_s_tiles_gives_no_zero(arch, key):
 def test_no_case_fails_a_reference(pool, exercise, arch):
     from tilecamp.languages.inspection import refusals
 
+    if lacked_by(arch, exercise.needs):
+        pytest.skip(f"it is never judged for {arch}")
     for timed, cases in ((False, cases_for(exercise, 0)), (True, timed_cases(exercise))):
         for case, program in zip(cases, programs(pool, exercise, cases, arch), strict=True):
             assert all(excused(exercise, arch, timed, seen) for seen in refusals(program, arch)), case

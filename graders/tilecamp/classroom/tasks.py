@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from tilecamp.classroom.course import Course, CourseError, told
+from tilecamp.exercises.needs import settings_for
 from tilecamp.exercises.spec import Exercise, TaskLog
 from tilecamp.exercises.syllabus import TaskPlan
 from tilecamp.records.errors import UserError
@@ -68,7 +69,8 @@ def parts_of(plan: TaskPlan, settings: Settings) -> list[Part]:
         if (benchmark := exercise.benchmark) and benchmark.log_points:
             parts.append(Part(exercise, "log", benchmark.log_points))
         if benchmark and benchmark.speed_points:
-            parts.append(Part(exercise, "speed", benchmark.speed_points if settings.speed else 0))
+            is_timed = settings_for(exercise, settings).speed
+            parts.append(Part(exercise, "speed", benchmark.speed_points if is_timed else 0))
     return [*parts, *(Part(log, "log", log.points) for log in plan.logs)]
 
 

@@ -5,6 +5,7 @@ stored as a level from 0 to 15, and stands for `(level - 8) * scale`. Each funct
 PyTorch's tensors with `library=torch`.
 """
 
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -51,3 +52,15 @@ def dequantise(packed: Any, scales: Any, library: Any = np) -> Any:
     levels = library.asarray(unpack(packed, library) - OFFSET, dtype=scales.dtype)
     groups = levels.reshape(*scales.shape, -1) * scales[..., None]
     return groups.reshape(levels.shape)
+
+
+def unpacked_beforehand(inputs: Any, packed: Any, scales: Any) -> Any:
+    """A peer for the table of speeds: the time of PyTorch's product with weights that were never packed."""
+    return inputs @ _any_weights(len(packed), inputs.shape[1], inputs.dtype, inputs.device).T
+
+
+@cache
+def _any_weights(rows: int, columns: int, dtype: Any, device: Any) -> Any:
+    import torch
+
+    return torch.randn(rows, columns, dtype=dtype, device=device)

@@ -28,7 +28,8 @@ def roofline(exercise: Exercise, case: Case, device: Device) -> Roofline | None:
         roofs.append(Roofline(least_bytes(exercise, case) / gbps / 1e3, "memory", gbps, gpu.card))
     if not (exercise.benchmark and exercise.benchmark.flops):
         return max(roofs, default=None)
-    rate = gpu.tensor_teraflops
+    # Tensor cores multiply 8-bit floats at twice the rate of 16-bit ones.
+    rate = gpu.tensor_teraflops * (2 if "fp8" in exercise.needs else 1)
     compute = Roofline(exercise.benchmark.flops(case) / rate / 1e6, "compute", rate, gpu.card)
     # The H200 has the tensor cores of the H100.
     if not is_real or gpu.name in device.name or device.arch == MEASURED_ARCH:

@@ -122,12 +122,16 @@ class Budget:
     """True requires them, and False forbids them."""
     product_flops: float | None = None
     """The FLOPs that the case's matrix products need. Units other than tensor cores may do 40% as many."""
+    product_bits: int | None = None
+    """The widest numbers that tensor cores may multiply."""
     atomics: float | None = None
     """Atomic updates for each input element."""
     needs_atomics: bool = False
     """Whether there must be atomic updates of global memory: one for every four elements of the output."""
     own_barriers: bool = False
     """Whether TileLang's automatic barriers must be switched off."""
+    own_roles: bool = False
+    """Whether the answer itself must have some warps load by TMA, and others multiply by `wgmma`."""
     padding: bool = False
     """Whether PyTorch's copies, as in padding to whole tiles, are left out of `traffic` and `scratch`."""
     waivable: bool = False
@@ -210,6 +214,8 @@ class Exercise:
     """Whether PyTorch may make contiguous copies, cast and pad."""
     deterministic: bool = False
     """Whether the result must have the same bits in whatever order blocks and threads run."""
+    needs: tuple[str, ...] = ()
+    """Features that only some GPUs have, such as "fp8". A course or a GPU that lacks one costs no points."""
     budgets: Mapping[str, Budget | BudgetRule] = field(default_factory=dict)
     """For the groups whose cases must also be cheap."""
     new_output: bool = False

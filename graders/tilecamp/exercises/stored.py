@@ -15,6 +15,7 @@ import numpy as np
 from tilecamp import limits
 from tilecamp.exercises import EXERCISES, LOGS
 from tilecamp.exercises.cases import label, shape_of
+from tilecamp.exercises.needs import is_met_somewhere
 from tilecamp.exercises.spec import Benchmark, Budget, Case, Exercise, Operand, StoredCases, StoredResults
 from tilecamp.exercises.spec_files import STORED_SUFFIX, SpecError, blamed_on, stored_ids
 from tilecamp.exercises.validation import usable_name
@@ -66,6 +67,8 @@ def _read(path: Path, modified: int, size: int) -> Exercise:
     file = read_stored(data, CasesFile, FORMAT)
     if path.name != file.id + STORED_SUFFIX or not usable_name(file.id) or file.id in LOGS:
         raise UserError(f"it cannot hold an exercise called {file.id}")
+    if not is_met_somewhere(file.needs):
+        raise UserError(f"no GPU has {', '.join(file.needs)}")
     budgets = {
         (each.group, label(_case(each))): msgspec.convert(each.budget, Budget)
         for each in file.listed
@@ -87,6 +90,7 @@ def _read(path: Path, modified: int, size: int) -> Exercise:
         values={each.case.values: _withheld for each in file.results if each.case.values not in COMMON},
         budgets={group: lambda case: budgets.get((case.budget, label(case))) for group, _ in budgets},
         hints=file.hints,
+        needs=file.needs,
         benchmark=_benchmark(file.benchmark) if file.benchmark else None,
         stored=StoredCases(tuple(map(_results, file.results)), file.has_ties),
         source=f"# {hashlib.sha256(data).hexdigest()}",

@@ -9,10 +9,12 @@ from typing import get_args
 import numpy as np
 
 from tilecamp.exercises.cases import cases_for, input_values, label, scalar_values, shape_of
+from tilecamp.exercises.needs import is_met_somewhere
 from tilecamp.exercises.results import Reference
 from tilecamp.exercises.spec import Case, Exercise, Operand
 from tilecamp.exercises.spec_files import SUFFIX, SpecError, blamed_on
 from tilecamp.exercises.values import COMMON
+from tilecamp.hardware.features import FEATURES
 from tilecamp.records.dtypes import DTYPES
 from tilecamp.records.program import KernelLanguage
 from tilecamp.records.syllabus import name_problem
@@ -60,6 +62,8 @@ def _mistakes(exercise: Exercise) -> Iterator[SpecError]:
     if exercise.language not in (known := get_args(KernelLanguage)):
         path = place(exercise, "language")
         yield SpecError("spec_bad_language", path=path, name=exercise.language, known=", ".join(known))
+    if not is_met_somewhere(exercise.needs):
+        yield SpecError("spec_bad_needs", path=place(exercise, "needs"), known=", ".join(FEATURES))
     if not isinstance(exercise.position, Real):
         yield SpecError("spec_not_number", path=place(exercise, "position"), name="position")
     if not all(isinstance(points, Real) and 0 <= points < np.inf for points in exercise.groups.values()):

@@ -22,7 +22,7 @@ from tilecamp.judge.trial import Trial, verdict_of
 from tilecamp.languages.interface import language_named
 from tilecamp.records.bench_log import BenchLog, Measured, Row
 from tilecamp.records.clues import Stop
-from tilecamp.records.report import Finding
+from tilecamp.records.report import Finding, finding
 from tilecamp.sandbox.pool import Pool
 from tilecamp.simulator.counting.client import Profiler
 
@@ -67,13 +67,13 @@ def run_benchmark(
         exercise=exercise.id,
         run=secrets.token_hex(12),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
-        device=conditions.device,
+        device=examiner.conditions.device,
         versions=versions(),
         kernel_hash=kernel_hash,
         autotune=autotune,
         rows=tuple(rows),
     )
-    return log, findings_of(exercise, hand_in, trials)
+    return log, [*findings_of(exercise, hand_in, trials), *map(finding, conditions.changes_for(exercise))]
 
 
 def row_without_result(trial: Trial) -> Row:

@@ -1,10 +1,13 @@
 """The conditions that an answer is judged under."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from platform import python_version
 
 from tilecamp.exercises.cases import DEFAULT_SEED
+from tilecamp.exercises.needs import is_emulated, settings_for
+from tilecamp.exercises.spec import Exercise
 from tilecamp.gpu.discovery import NO_DEVICE, NO_DRIVER, Card, find_gpu
+from tilecamp.hardware.features import lacked_by
 from tilecamp.installed import installed_version, kernel_libraries
 from tilecamp.records.clues import Clue, clue
 from tilecamp.records.report import Device
@@ -32,6 +35,28 @@ class Conditions:
     @property
     def notices(self) -> list[Clue]:
         return [clue("gpu_passed_over", reason=self.unusable_gpu)] if self.unusable_gpu else []
+
+    def suiting(self, exercise: Exercise) -> "Conditions":
+        """For an exercise with `needs`: an architecture that has them, and no GPU that lacks them."""
+        return replace(
+            self,
+            settings=settings_for(exercise, self.settings),
+            card=None if self.card and lacked_by(self.card.arch, exercise.needs) else self.card,
+            compiled=self.compiled or is_emulated(exercise),
+        )
+
+    def changes_for(self, exercise: Exercise) -> list[Clue]:
+        """What a person is told of `suiting`."""
+        found, course, card = [], self.settings.arch, self.card
+        if lacked := lacked_by(course, exercise.needs):
+            about = {"course": course, "arch": settings_for(exercise, self.settings).arch}
+            found.append(
+                clue("judged_for_other_arch", None, id=exercise.id, features=", ".join(lacked), **about)
+            )
+        if card and (lacked := lacked_by(card.arch, exercise.needs)):
+            about = {"name": card.name, "here": card.arch}
+            found.append(clue("gpu_lacks_feature", None, id=exercise.id, features=", ".join(lacked), **about))
+        return found
 
     @property
     def device(self) -> Device:

@@ -57,7 +57,7 @@ class Examiner:
         """`timed` says that the cases will be the rows of a benchmark."""
         self.room = room_for(exercise, timed)
         self.exercise = exercise
-        self.conditions = conditions
+        self.conditions = conditions = conditions.suiting(exercise)
         self.compiled: CompiledState = ""
         """What became of the compiled code in the last `examine` or `replay`."""
         self._timed = timed

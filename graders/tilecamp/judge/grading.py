@@ -97,11 +97,12 @@ def report_on(
             threads.shutdown(wait=False, cancel_futures=True)
     answers = {"", *(exercise.file for exercise in exercises)}
     notes = [clue("file_ignored", name=name) for name in hand_in.refused if name not in answers][:10]
+    changes = [seen for exercise in exercises for seen in conditions.changes_for(exercise)]
     return Report(
         device=conditions.device,
         versions=versions(),
         exercises=tuple(results),
-        findings=tuple(map(finding, [*mismatches(conditions), *notes])),
+        findings=tuple(map(finding, [*mismatches(conditions), *changes, *notes])),
         logs={log.id: mark_task_log(folder, log, results, rules) for log in logs},
     )
 

@@ -104,6 +104,6 @@ class Grader:
         (trial,) = self.stages.capture(
             exercise, self.conditions, hand_in, [benchmark.speed_case], False
         ).trials
-        if trial.program is None or self.conditions.card is None:
+        if trial.program is None or self.conditions.suiting(exercise).card is None:
             return measure_speed(None, exercise, benchmark, hand_in, trial)
         return self.stages.time(exercise, self.conditions, hand_in, trial)

@@ -2,6 +2,7 @@
 
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.exercises.cases import label, least_bytes
+from tilecamp.exercises.needs import settings_for
 from tilecamp.exercises.spec import Benchmark, Exercise
 from tilecamp.gpu.client import Cuda
 from tilecamp.gpu.discovery import Card
@@ -15,8 +16,8 @@ from tilecamp.records.settings import Settings
 
 
 def timed_for_marks(exercise: Exercise, settings: Settings) -> Benchmark | None:
-    benchmark = exercise.benchmark
-    return benchmark if settings.speed and benchmark and benchmark.speed_points else None
+    benchmark, is_timed = exercise.benchmark, settings_for(exercise, settings).speed
+    return benchmark if is_timed and benchmark and benchmark.speed_points else None
 
 
 def unmeasured(benchmark: Benchmark, reason: Clue) -> SpeedMark:

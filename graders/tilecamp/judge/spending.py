@@ -1,13 +1,24 @@
 """The measures of a Budget. Each gives a Clue, at the line that spends most, if its limit is passed."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 
 from tilecamp.exercises.cases import least_bytes, least_elements, moved_once
 from tilecamp.exercises.spec import Budget, Case, Exercise
 from tilecamp.languages.interface import language_of
 from tilecamp.records.clues import Clue, Site, clue
-from tilecamp.records.counts import GLOBAL_PIPES, SECTOR_BYTES, WARP, Counted, LaunchCounts, Operation, Tally
+from tilecamp.records.counts import (
+    GLOBAL_PIPES,
+    SECTOR_BYTES,
+    TMA_LOAD,
+    WARP,
+    WGMMA,
+    Counted,
+    LaunchCounts,
+    Operation,
+    Tally,
+)
 from tilecamp.records.dtypes import DTYPES
 from tilecamp.records.program import Allocate, Copy, Program
 
@@ -52,8 +63,10 @@ class Spending:
         yield from self._grid(launches)
         yield from [*self._shared_memory(work, accesses)] or self._requests(accesses)
         yield from self._tensor_cores(work, last)
+        yield from self._product_bits(work)
         yield from self._atomics(work, last)
         yield from self._own_barriers(last)
+        yield from islice(self._own_roles(launches), 1)
 
     def _launches(self, sites: list[Site | None]) -> Iterator[Clue]:
         most = self._budget.launches
@@ -199,6 +212,12 @@ class Spending:
             share, limit = f"{ordinary / needed:.0%}", f"{ORDINARY_SHARE:.0%}"
             yield clue("budget_tensor_share", site, flops=f"{ordinary:,}", share=share, limit=limit)
 
+    def _product_bits(self, work: Work) -> Iterator[Clue]:
+        most = self._budget.product_bits
+        widths = {8 * each.shape[-1]: each.site for each, tally in _in_pipes(work, "TENSOR") if tally.calls}
+        if most is not None and (bits := max(widths, default=0)) > most:
+            yield clue("budget_wide_product", widths[bits], bits=bits, limit=most)
+
     def _atomics(self, work: Work, kernel: Site | None) -> Iterator[Clue]:
         most = self._budget.atomics
         total, site = _by_line((each, tally.elements) for each, tally in work if "atomic" in each.name)
@@ -213,6 +232,24 @@ class Spending:
         missing = (language_of(each).reading.missing_barrier_setting(each) for each in self._program.kernels)
         if self._budget.own_barriers and (setting := next(filter(None, missing), "")):
             yield clue("budget_own_barriers", kernel, setting=setting)
+
+    def _own_roles(self, launches: Sequence[LaunchCounts]) -> Iterator[Clue]:
+        """While the compiler may not give warps roles, any roles in its code are the answer's own."""
+        if not self._budget.own_roles:
+            return
+        missing = (language_of(each).reading.missing_role_setting(each) for each in self._program.kernels)
+        if setting := next(filter(None, missing), ""):
+            yield clue("budget_own_roles", launches[-1].site, setting=setting)
+        for work in map(_work, launches):
+            loads, products = ([each for each, _ in _in_pipes(work, pipe)] for pipe in ("LOAD", "TENSOR"))
+            for load in (each for each in loads if each.name != TMA_LOAD):
+                yield clue("budget_needs_tma", load.site, name=load.tensor)
+            for product in (each for each in products if each.name != WGMMA):
+                yield clue("budget_needs_wgmma", product.site)
+            consumers = {warp for each in products for warp in each.warps}
+            for load in loads:
+                if both := consumers.intersection(load.warps):
+                    yield clue("budget_needs_producer", load.site, warp=min(both))
 
 
 def _work(launch: LaunchCounts) -> Work:

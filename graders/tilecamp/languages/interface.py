@@ -137,6 +137,9 @@ class Reading(Protocol):
     def missing_barrier_setting(self, kernel: Any) -> str:
         """The setting that would stop the compiler from adding barriers, if there is one still to set."""
 
+    def missing_role_setting(self, kernel: Any) -> str:
+        """Likewise, the one that would stop it from splitting the warps into producers and consumers."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Language:

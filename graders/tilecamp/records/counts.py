@@ -19,6 +19,9 @@ LINE_BYTES = 128
 MOST_BLOCKS = 1 << 26
 """More than the simulator has the work limit to run."""
 
+TMA_LOAD, WGMMA = "tma_load", "wgmma"
+"""Names of operations that only compiled code has."""
+
 Pipe = Literal["LOAD", "STORE", "ATOMIC", "SHARED", "FMA", "SFU", "REDUCE", "TENSOR", "SYNC", "START"]
 GLOBAL_PIPES: tuple[Pipe, ...] = ("LOAD", "STORE", "ATOMIC")
 
@@ -57,6 +60,8 @@ class Operation(Record, frozen=True, omit_defaults=True):
     """For a load into shared memory that a pipeline makes ahead of its use."""
     shape: tuple[int, ...] = ()
     """A product's M, N, K and bytes an element; a reduction's results and the length of each."""
+    warps: tuple[int, ...] = ()
+    """In compiled code, the warps of a block that do it."""
 
 
 class Kind(Record, frozen=True, omit_defaults=True):

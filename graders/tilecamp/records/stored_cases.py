@@ -69,3 +69,4 @@ class CasesFile(Record, frozen=True, kw_only=True):
     listed: Annotated[tuple[CaseEntry, ...], Meta(min_length=1)]
     benchmark: BenchmarkEntry | None
     results: tuple[ResultsEntry, ...]
+    needs: tuple[str, ...] = ()

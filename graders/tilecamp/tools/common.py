@@ -4,13 +4,18 @@ import atexit
 import os
 import sys
 from functools import cache
+from typing import TYPE_CHECKING
 
 from tilecamp.gpu.discovery import NO_DEVICE, NO_DRIVER, Card, find_gpu
+from tilecamp.hardware.features import lacked_by
 from tilecamp.messages import preferred_language, say
 from tilecamp.records.errors import UsageError
 from tilecamp.records.settings import DEVICES, STUDENT_DEVICES, DeviceChoice
 from tilecamp.sandbox.policy import IsolationError
 from tilecamp.sandbox.pool import Pool
+
+if TYPE_CHECKING:
+    from tilecamp.exercises.spec import Exercise
 
 
 def needs_libraries(what: str) -> UsageError:
@@ -47,12 +52,18 @@ def device_choice(device: str | None) -> DeviceChoice:
     return "auto"
 
 
-def chosen_card(device: str | None) -> Card | None:
-    """The GPU that `auto`, `cpu` or `cuda` stands for, or None for the simulator."""
+def chosen_card(device: str | None, exercise: "Exercise | None" = None) -> Card | None:
+    """The GPU that `auto`, `cpu` or `cuda` stands for, if it suits the exercise. None means the simulator."""
     chosen = device_choice(device)
     found = None if chosen == "cpu" else find_gpu()
     if chosen == "cuda" and not isinstance(found, Card):
         raise UsageError("tool_needs_gpu", reason=found)
     if isinstance(found, str) and found not in (NO_DRIVER, NO_DEVICE):
         print(say("gpu_passed_over", preferred_language(), reason=found), file=sys.stderr)
-    return found if isinstance(found, Card) else None
+    if not isinstance(found, Card):
+        return None
+    if exercise and (lacked := lacked_by(found.arch, exercise.needs)):
+        about = {"id": exercise.id, "features": ", ".join(lacked), "name": found.name, "here": found.arch}
+        print(say("gpu_lacks_feature", preferred_language(), **about), file=sys.stderr)
+        return None
+    return found

@@ -20,6 +20,7 @@ from tilecamp.capture.hand_in import HandIn, read_hand_in, read_regular_file
 from tilecamp.capture.protocol import Request
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises import cases as exercise_cases
+from tilecamp.exercises.needs import settings_for
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.exercises.stored import load_stored
 from tilecamp.exercises.syllabus import exercise_in
@@ -174,7 +175,7 @@ def from_exercise(exercise: Exercise, folder: Path, case: Case | None = None) ->
         raise UsageError("not_a_folder", folder=folder)
     hand_in = read_hand_in(folder)
     exercise = as_answered(exercise, hand_in)
-    chosen, settings = case or default_case(exercise), find_settings(folder)
+    chosen, settings = case or default_case(exercise), settings_for(exercise, find_settings(folder))
 
     def outputs(views: Sequence[View]) -> list[Output]:
         spare = len(views) - len(exercise.results)

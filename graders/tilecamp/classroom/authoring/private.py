@@ -80,6 +80,7 @@ def cases_file(exercise: Exercise) -> bytes:
             outputs=tuple(map(asdict, exercise.outputs)),
             groups=dict(exercise.groups),
             hints=exercise.hints,
+            needs=exercise.needs,
             switches=tuple(name for name in SWITCHES if getattr(exercise, name)),
             has_ties=exercise.ties is not None,
             listed=tuple(_entry(exercise, case) for case in listed),

@@ -13,6 +13,7 @@ from tilecamp.languages.tilelang.interpreter.options import NO_BARRIERS
 from tilecamp.records.clues import Site
 from tilecamp.records.program import TileKernel
 
+NO_ROLES = "tl.disable_warp_specialized"
 HANDLE = "_handle"
 """TileLang names the parameter behind a buffer by adding this."""
 NAMED_NODES = ("tirx.Var", "tirx.SizeVar", "tirx.Buffer")
@@ -28,6 +29,10 @@ def text(kernel: TileKernel) -> str:
 
 def missing_barrier_setting(kernel: TileKernel) -> str:
     return "" if kernel.pass_configs.get(NO_BARRIERS) else NO_BARRIERS
+
+
+def missing_role_setting(kernel: TileKernel) -> str:
+    return "" if kernel.pass_configs.get(NO_ROLES) else NO_ROLES
 
 
 def parsed(ir: str) -> tuple[Any, Callable[[Any], str]]:

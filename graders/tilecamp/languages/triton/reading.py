@@ -28,6 +28,11 @@ def missing_barrier_setting(kernel: TritonKernel) -> str:
     return ""
 
 
+def missing_role_setting(kernel: TritonKernel) -> str:
+    """Triton gives warps roles only in a loop that asks for it."""
+    return ""
+
+
 def anonymous(
     kernel: TritonKernel, alias: Callable[[str], str], moved: Callable[[Site], Site]
 ) -> TritonKernel:

@@ -10,9 +10,10 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from msgspec.structs import replace
 
 from tilecamp.records.compiled import CompiledLaunch
-from tilecamp.records.counts import LINE_BYTES, SECTOR_BYTES, WARP, Operation, Pipe
+from tilecamp.records.counts import LINE_BYTES, SECTOR_BYTES, TMA_LOAD, WARP, WGMMA, Operation, Pipe
 from tilecamp.records.dtypes import DTYPES, Array
 from tilecamp.records.outcome import LaunchShape
 from tilecamp.records.program import Candidate, KernelLanguage, View
@@ -29,6 +30,8 @@ ORDINARY = {"add": 1, "sub": 1, "mul": 1, "min": 1, "max": 1, "fma": 2, "mad": 2
 SPECIAL = ("div", "rcp", "sqrt", "rsqrt", "ex2", "lg2", "sin", "cos", "tanh")
 FLOAT = re.compile(r"\.b?f(?:16|32|64)(x2)?\b")
 PRODUCT = re.compile(r"(mma|wgmma\.mma_async)\..*\bm(\d+)n(\d+)k(\d+)\b")
+OPERAND_BYTES = {r"\.(e\dm\d|[su][48])\b": 1, r"\.b?f16\b": 2, r"\.f64\b": 8, "": 4}
+"""Of a product's inputs. The first pattern that its opcode has decides."""
 ATOMICS = ("atom", "red.", "cp.reduce")
 TRANSFERS = ("cp.async.bulk", "cp.reduce", "tensormap")
 """These are counted row by row."""
@@ -40,12 +43,21 @@ def _arithmetic(opcode: str) -> tuple[str, Pipe, int, int] | None:
     if product := PRODUCT.match(opcode):
         m, n, k = map(int, product.groups()[1:])
         threads = WARP if product[1] == "mma" else 4 * WARP
-        return "gemm", "TENSOR", m * n // threads, 2 * m * n * k // threads
+        return "gemm" if product[1] == "mma" else WGMMA, "TENSOR", m * n // threads, 2 * m * n * k // threads
     name, kind = opcode.partition(".")[0], FLOAT.search(opcode)
     if not kind or (name not in ORDINARY and name not in SPECIAL):
         return None
     elements = 2 if kind[1] else 1
     return name, "FMA" if name in ORDINARY else "SFU", elements, elements * ORDINARY.get(name, 1)
+
+
+@cache
+def _product_shape(opcode: str) -> tuple[int, ...]:
+    """`Operation.shape`, which is empty unless the instruction is a product."""
+    if not (product := PRODUCT.match(opcode)):
+        return ()
+    itemsize = next(size for pattern, size in OPERAND_BYTES.items() if re.search(pattern, opcode))
+    return *map(int, product.groups()[1:]), itemsize
 
 
 def _opcode(threads: Threads) -> str:
@@ -117,7 +129,7 @@ class InstructionCounter:
             threads = threads.without(moved) if target == WAIT else threads
         name, pipe, elements, flops = found
         warps, lanes = np.unique(threads.warp, return_counts=True)
-        operation = Operation(threads.batch.site, name, pipe)
+        operation = Operation(threads.batch.site, name, pipe, shape=_product_shape(_opcode(threads)))
         self._add(operation, threads, warps, calls=elements, elements=lanes * elements, flops=lanes * flops)
 
     def shared(self, threads: Threads, offsets: Array, size: int, writes: bool) -> None:
@@ -179,7 +191,8 @@ class InstructionCounter:
             by_block = {name: counts.reshape(-1, self._warps) for name, counts in fields.items()}
             tally = {name: counts.sum(axis=1) for name, counts in by_block.items()}
             tally["calls"] = by_block["calls"].max(axis=1)
-            machine.report_operation(operation, tally.pop("elements"), **tally)
+            warps = tuple(np.flatnonzero(by_block["calls"].any(axis=0)).tolist())
+            machine.report_operation(replace(operation, warps=warps), tally.pop("elements"), **tally)
         machine.end_launch(running, LaunchShape(launch.grid, launch.site))
 
     def _access(
@@ -190,7 +203,8 @@ class InstructionCounter:
         self._machine.bytes_moved += int(np.sum(nbytes))
         if self._is_heard:
             name = storage.name or ".global"
-            operation = Operation(threads.batch.site, how, ACCESS_PIPES[how], name, storage.nbytes)
+            kind = TMA_LOAD if how == "load" and _opcode(threads).startswith(TRANSFERS) else how
+            operation = Operation(threads.batch.site, kind, ACCESS_PIPES[how], name, storage.nbytes)
             self._add(operation, threads, warps, bytes=nbytes, **tally)
 
     def _add(self, operation: Operation, threads: Threads, warps: Array, **tally: Any) -> None:

@@ -101,7 +101,7 @@ class LocalRunner:
         conditions = student_conditions(folder, "cpu" if exercise.stored else self.device)
         if conditions.missing_gpu:
             return Benchmarked(None, [finding(clue("no_gpu", reason=conditions.missing_gpu))])
-        starting(conditions.device)
+        starting(conditions.suiting(exercise).device)
         try:
             with stopping_workers():
                 hand_in = read_hand_in(folder)

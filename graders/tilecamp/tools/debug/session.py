@@ -305,7 +305,7 @@ def debug(
         profiling=profiling,
     )
     subject = load_subject(target, folder, case, arguments, kernel_name)
-    card = chosen_card("cuda" if (sanitize or profiling) and device != "cpu" else device)
+    card = chosen_card("cuda" if (sanitize or profiling) and device != "cpu" else device, subject.exercise)
     if card is None and (sanitize or profiling):
         raise UsageError("debug_needs_gpu")
     return run_debug(shared_pool(), subject, card, Path(work_dir), wishes)

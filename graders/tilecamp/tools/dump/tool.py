@@ -71,7 +71,9 @@ def dump(
     """
     subject = load_subject(target, folder, case, arguments, kernel_name)
     pool = shared_pool()
-    dumped = run_with_dumps(subject, pool, chosen_card(device), None if save_to is None else Path(save_to))
+    dumped = run_with_dumps(
+        subject, pool, chosen_card(device, subject.exercise), None if save_to is None else Path(save_to)
+    )
     ran = dumped.replayed.outcome.clues
     if dumped.on_gpu or not is_worth_compiling(ran):
         return dumped

@@ -61,7 +61,7 @@ class Watcher:
         exercise, pool = self.exercise, self._pool
         with Examiner(pool, exercise, self._hand_in, Conditions(self._settings)) as examiner:
             trials = list(examiner.capture(cases))
-        with WatchClient(pool, exercise.language, self._settings.arch) as recorder:
+        with WatchClient(pool, exercise.language, examiner.conditions.settings.arch) as recorder:
             for trial in trials:
                 try:
                     if trial.program is None:

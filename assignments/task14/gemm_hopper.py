@@ -1,0 +1,43 @@
+"""Task 14: producer and consumer warps.  任务 14：生产者与消费者线程束。"""
+
+import tilelang
+import tilelang.language as T
+
+WARP_GROUP = 128
+
+
+# Keep this setting. Without it, the compiler may give the warps their roles for you.
+# 请保留这个设置，否则编译器可能会替你给线程束分工。
+@tilelang.jit(pass_configs={"tl.disable_warp_specialized": True})
+def tl_gemm_hopper(A, B, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int, stages: int):
+    """Return C = A @ B in float16. A block computes BLOCK_M by BLOCK_N of it.
+
+    返回 C = A @ B，结果是 float16。每个线程块计算其中 BLOCK_M × BLOCK_N 的一块。
+    """
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float16)
+    B: T.Tensor((K, N), T.float16)
+    C = T.empty((M, N), T.float16)
+
+    # A warp group multiplies 64 rows. One more group, after those, is the producer.
+    # 每个线程束组负责 64 行的乘法。排在它们后面的那一组是生产者。
+    consumers = BLOCK_M // 64 * WARP_GROUP
+    threads = consumers + WARP_GROUP
+
+    with T.Kernel(T.ceildiv(N, BLOCK_N), T.ceildiv(M, BLOCK_M), threads=threads) as (column, row):
+        a_ring = T.alloc_shared((stages, BLOCK_M, BLOCK_K), T.float16)
+        b_ring = T.alloc_shared((stages, BLOCK_K, BLOCK_N), T.float16)
+        sums = T.alloc_fragment((BLOCK_M, BLOCK_N), T.float32)
+
+        # Step 1. Allocate a `full` and an `empty` barrier for each slot. How many threads arrive at each?
+        #         为每个槽位分配一个 `full` 和一个 `empty` 屏障。各有多少个线程会到达？
+        # Step 2. The producer walks along K: wait for an empty slot, start its two copies, and arrive.
+        #         生产者沿 K 方向循环：等到槽位变空，发起两次拷贝，然后到达屏障。
+        # Step 3. The consumers walk along K too: wait for a full slot, multiply, and give the slot back.
+        #         消费者也沿 K 方向循环：等到槽位装满，做乘法，然后交还槽位。
+        # Step 4. The consumers copy the sums out to C.
+        #         消费者把累加结果拷回 C。
+        # YOUR CODE HERE  在这里写你的代码
+        raise NotImplementedError
+
+    return C

@@ -1,0 +1,40 @@
+"""Task 14: a product with 4-bit weights.  任务 14：4 位权重的矩阵乘法。"""
+
+import tilelang
+import tilelang.language as T
+
+PER_WORD = 8
+GROUP = 128
+
+
+@tilelang.jit
+def tl_gemm_int4(X, packed, scales, BLOCK_M: int, BLOCK_N: int):
+    """Return Y = X @ W.T in float16. A block computes BLOCK_M by BLOCK_N of it.
+
+    返回 Y = X @ W.T，结果是 float16。每个线程块计算其中 BLOCK_M × BLOCK_N 的一块。
+
+    W[n, k] = (level - 8) * scales[n, k // 128]. The level is 4 bits of packed[n, k // 8]:
+
+    W[n, k] = (level - 8) * scales[n, k // 128]，其中 level 是 packed[n, k // 8] 里的 4 位：
+
+        k % 8         0   1   2   3   4   5   6   7
+        lowest bit    0  16   4  20   8  24  12  28
+    """
+    M, N, K = T.const("M, N, K")
+    X: T.Tensor((M, K), T.float16)
+    packed: T.Tensor((N, K // PER_WORD), T.int32)
+    scales: T.Tensor((N, K // GROUP), T.float16)
+    Y = T.empty((M, N), T.float16)
+
+    # Step 1. Start a block for each tile of Y. Allocate tiles for X, the words, the weights and the sums.
+    #         Y 的每个分块对应一个线程块。为 X、打包的字、权重和累加和分配分块。
+    # Step 2. Walk along K, one group of 128 at a time. Copy in the tile of X, and the words.
+    #         沿 K 方向循环，每次处理一组（128 个）。拷入 X 的分块和打包的字。
+    # Step 3. Unpack the words into the tile of float16 weights, and multiply with T.gemm.
+    #         把这些字解包成 float16 的权重分块，再用 T.gemm 相乘。
+    # Step 4. Copy the sums out to Y.
+    #         把累加结果拷回 Y。
+    # YOUR CODE HERE  在这里写你的代码
+    raise NotImplementedError
+
+    return Y

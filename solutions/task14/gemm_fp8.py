@@ -1,0 +1,61 @@
+"""Task 14: 8-bit floats with block scales.  任务 14：带分块缩放因子的 8 位浮点数。"""
+
+import tilelang
+import tilelang.language as T
+
+GROUP = 128
+
+
+@tilelang.jit
+def tl_gemm_fp8(A, B, a_scales, b_scales, BLOCK_M: int):
+    """Return C = A @ B.T in bfloat16, with the scales applied. A block computes BLOCK_M by 128 of it.
+
+    返回乘上缩放因子之后的 C = A @ B.T，结果是 bfloat16。每个线程块计算其中 BLOCK_M × 128 的一块。
+
+        A[m, k] -> A[m, k] * a_scales[k // 128, m]
+        B[n, k] -> B[n, k] * b_scales[n // 128, k // 128]
+    """
+    M, N, K = T.const("M, N, K")
+    A: T.Tensor((M, K), T.float8_e4m3fn)
+    B: T.Tensor((N, K), T.float8_e4m3fn)
+    a_scales: T.Tensor((K // GROUP, M), T.float32)
+    b_scales: T.Tensor((N // GROUP, K // GROUP), T.float32)
+    C = T.empty((M, N), T.bfloat16)
+
+    # Step 1. Start a block for each tile of C. The shared tiles stay in 8 bits.
+    #         C 的每个分块对应一个线程块。共享内存中的分块保持 8 位。
+    # Step 2. Walk along K, and multiply the tiles with T.gemm. How far can it sum before a scale changes?
+    #         沿 K 方向循环，用 T.gemm 把分块相乘。在缩放因子改变之前，它最多能累加多远？
+    # Step 3. Scale that product, and add it to the float32 sums.
+    #         给这一段乘积乘上缩放因子，再加到 float32 的累加和上。
+    # Step 4. Copy the sums out to C.
+    #         把累加结果拷回 C。
+    ### BEGIN SOLUTION
+    with T.Kernel(N // GROUP, T.ceildiv(M, BLOCK_M), threads=2 * BLOCK_M) as (column, row):
+        a_tile = T.alloc_shared((BLOCK_M, GROUP), T.float8_e4m3fn)
+        b_tile = T.alloc_shared((GROUP, GROUP), T.float8_e4m3fn)
+        c_tile = T.alloc_shared((BLOCK_M, GROUP), T.bfloat16)
+        product = T.alloc_fragment((BLOCK_M, GROUP), T.float32)
+        sums = T.alloc_fragment((BLOCK_M, GROUP), T.float32)
+        scale = T.alloc_fragment((BLOCK_M,), T.float32)
+        whole_rows = T.GemmWarpPolicy.FullRow
+        T.clear(sums)
+
+        for group in T.Pipelined(K // GROUP, num_stages=3):
+            T.copy(A[row * BLOCK_M, group * GROUP], a_tile)
+            T.copy(B[column * GROUP, group * GROUP], b_tile)
+            for i in T.Parallel(BLOCK_M):
+                scale[i] = a_scales[group, row * BLOCK_M + i] * b_scales[column, group]
+            # Within one group both scales are constant, so they can wait until after the product.
+            # 同一组之内两个缩放因子都不变，所以可以等乘积算完再乘。
+            T.gemm(a_tile, b_tile, product, transpose_B=True, clear_accum=True, policy=whole_rows)
+            for i, j in T.Parallel(BLOCK_M, GROUP):
+                sums[i, j] += product[i, j] * scale[i]
+
+        # Tensor cores leave each thread scattered pairs of sums. Shared memory gathers them into whole rows.
+        # 张量核心留给每个线程的是零散的成对结果，经过共享内存才能拼成整行写回。
+        T.copy(sums, c_tile)
+        T.copy(c_tile, C[row * BLOCK_M, column * GROUP])
+    ### END SOLUTION
+
+    return C
