@@ -13,6 +13,8 @@ from tilecamp.records.report import ExerciseResult, LogMark, Report, SpeedMark
 from tilecamp.records.settings import Settings
 
 Result = ExerciseResult | LogMark | SpeedMark
+REFLECTION = "reflection"
+"""The name of the cell in which a student answers a task's question."""
 PLACEHOLDERS = {"en": "YOUR ANSWER HERE", "zh": "请在此作答"}
 """What a question's cell holds until a student answers. The English one is nbgrader's."""
 

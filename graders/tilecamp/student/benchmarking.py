@@ -8,19 +8,24 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from tilecamp.exercises.syllabus import exercise_in
+from tilecamp.capture.hand_in import read_hand_in
+from tilecamp.exercises.spec import Exercise
+from tilecamp.exercises.syllabus import exercise_in, plan_in
 from tilecamp.files import write_whole
 from tilecamp.hardware.cost_model import chip_for
+from tilecamp.judge.answers import answer_files
 from tilecamp.judge.grading import fault_clue
 from tilecamp.languages.interface import language_named
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.records.bench_log import BenchLog, table, write_log
 from tilecamp.records.errors import UsageError
 from tilecamp.records.report import Device, Finding, finding
+from tilecamp.records.settings import find_settings
 from tilecamp.show.plots import PIXELS, Plot
 from tilecamp.show.text import aligned, device_line, findings_text, table_cells
 from tilecamp.student.attempts import attempts_path, remember
 from tilecamp.student.notebook import in_notebook, print_text, show, show_lines
+from tilecamp.student.progress import LastLog, Snapshot, read_progress, remember_logs, snapshot, state_of
 from tilecamp.student.runners.choosing import runner_for
 from tilecamp.tools.common import device_name
 
@@ -42,7 +47,7 @@ def benchmark(exercise: str, folder: str | os.PathLike[str] = ".", *, device: st
     """Benchmark an answer, and save the log and a plot beside it. A notebook shows the table and the plot.
 
     Returns an exit status: 0 if no row failed, 1 if one did, and 2 if nothing could be run.
-    An earlier log is replaced only by one in which a row passed.
+    A log is saved only with status 0, so a good one is never lost to a wrong kernel.
     """
     path, spec, language = Path(folder), exercise_in(Path(folder), exercise), preferred_language()
     if spec.benchmark is None:
@@ -50,6 +55,7 @@ def benchmark(exercise: str, folder: str | os.PathLike[str] = ".", *, device: st
 
     chosen = device_name(device)
     autotune = os.environ.get(language_named(spec.language).autotune_variable) == "1"
+    answers = snapshot(path, answer_files(spec, read_hand_in(path)))
     rows, bars = len(spec.benchmark.rows), []
     with ExitStack() as stack:
 
@@ -78,18 +84,44 @@ def benchmark(exercise: str, folder: str | os.PathLike[str] = ".", *, device: st
         _show_findings(findings, exercise, language, end="\n")
     if "pass" in results:
         _show_table(log, language)
-        log_path = path / spec.benchmark.log_name
-        plot_path = (path / spec.benchmark.script).with_suffix(".png")
-        try:
-            write_whole(log_path, signed or write_log(log))
-            png = Plot(spec, log, remember(attempts_path(path, spec.benchmark), log)).png()
-            write_whole(plot_path, png)
-        except OSError as error:
-            _show_findings([finding(fault_clue(error))], exercise, language)
-            return 2
+    if "fail" in results or "pass" not in results:
+        print_text(say("benchmark_not_saved", language, id=exercise))
+        return 1 if "fail" in results else 2
+    try:
+        _save(path, spec, log, signed, answers)
+    except OSError as error:
+        _show_findings([finding(fault_clue(error))], exercise, language)
+        return 2
+    return 0
+
+
+def _save(folder: Path, spec: Exercise, log: BenchLog, signed: bytes, answers: Snapshot) -> None:
+    """Write the log and, if any row has a time or an estimate, the plot. Then say what to do next."""
+    assert spec.benchmark
+    language, saved = preferred_language(), [spec.benchmark.log_name]
+    write_whole(folder / saved[0], signed or write_log(log))
+    if plan_in(folder):
+        remember_logs(folder, {f"{spec.id}_log": LastLog(None, snapshot(folder, saved), answers)})
+    attempts = remember(attempts_path(folder, spec.benchmark), log)
+    if attempts[-1].microseconds:
+        png = Plot(spec, log, attempts).png()
+        saved.append(Path(spec.benchmark.script).with_suffix(".png").name)
+        write_whole(folder / saved[1], png)
         if in_notebook():
             from IPython.display import Image, display
 
             display(Image(png, width=PIXELS))
-        print_text(say("benchmark_saved", language, log=log_path.name, plot=plot_path.name))
-    return 1 if "fail" in results else 0 if "pass" in results else 2
+    files = say("benchmark_both", language, log=saved[0], plot=saved[1]) if saved[1:] else saved[0]
+    print_text(say(_next_step(folder, spec, log, bool(signed)), language, files=files, id=spec.id))
+
+
+def _next_step(folder: Path, spec: Exercise, log: BenchLog, is_signed: bool) -> str:
+    """A log whose rows passed may still be one that the grader will not take."""
+    if not is_signed and find_settings(folder).serving.signs(spec.task):
+        return "benchmark_saved_unsigned"
+    if log.rows[0].result != "pass":
+        return "benchmark_saved_incomplete"
+    state = state_of(folder, read_progress(folder).exercises.get(spec.id))
+    if state == "fail" or (spec.starts_written and state != "pass"):
+        return "benchmark_saved_early"
+    return "benchmark_saved"

@@ -1,10 +1,12 @@
 """Checking the answers in a folder."""
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tilecamp.capture.hand_in import read_hand_in
 from tilecamp.exercises import EXERCISES
@@ -20,7 +22,7 @@ from tilecamp.records.signature import any_signed
 from tilecamp.server.login import ServerError
 from tilecamp.show.text import report_text
 from tilecamp.student.notebook import in_notebook, present, validating, without_traceback
-from tilecamp.student.progress import LastCheck, remember, snapshot
+from tilecamp.student.progress import LastCheck, LastLog, Snapshot, remember, remember_logs, snapshot
 from tilecamp.student.runners.choosing import is_remote, runner_for
 from tilecamp.student.runners.interface import Checking, Runner
 from tilecamp.student.runners.local import stopping_workers
@@ -74,11 +76,38 @@ def judged(runner: Runner, asked: Checking) -> Report:
     """Judge the answers and remember their verdicts."""
     folder, hand_in = asked.folder, read_hand_in(asked.folder)
     before = {each.id: snapshot(folder, answer_files(each, hand_in)) for each in asked.exercises}
+    logs = _logs_before(asked, before)
     report = runner.report(asked)
     own = [result for result in report.exercises if result.task == folder.resolve().name]
     if own and asked.cases is None and report.device.kind != "native":
         remember(folder, {result.id: LastCheck(result.verdict, before[result.id]) for result in own})
+    marks = {each.id: each.log for each in report.exercises} | dict(report.logs)
+    marked = {
+        f"{name}_log": replace(log, verdict=mark.verdict)
+        for name, log in logs.items()
+        if (mark := marks.get(name))
+    }
+    if marked and (own or plan_in(folder)):
+        remember_logs(folder, marked)
     return report
+
+
+def _logs_before(asked: Checking, answers: Mapping[str, Snapshot]) -> dict[str, LastLog]:
+    """Each log that is about to be marked, by its subject's id, with the files that its mark will be for."""
+    if asked.logs is None:
+        return {}
+    made_of = {each.id: (each.benchmark.log_name, [each.id]) for each in asked.exercises if each.benchmark}
+    made_of |= {each.id: (each.file, [*each.needs]) for each in asked.logs}
+    return {
+        name: LastLog(
+            None,
+            snapshot(asked.folder, [file]),
+            snapshot(
+                asked.folder, {path for each in needs if each in answers for path in answers[each].files}
+            ),
+        )
+        for name, (file, needs) in made_of.items()
+    }
 
 
 def with_logs_marked(device: str | None, asked: Checking) -> Report:

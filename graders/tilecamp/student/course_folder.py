@@ -1,16 +1,21 @@
 """Which course a student's folder holds: its tasks' folders, and the syllabus that they came with."""
 
 import os
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from tilecamp.classroom.adapters.exchange_folder import outbound_folders, site_exchange
+from tilecamp.classroom.adapters.exchange_folder import DEFAULT_ROOT, outbound_folders, site_exchange
 from tilecamp.classroom.updating import Handout, read_handout
 from tilecamp.exercises.spec_files import spec_ids
 from tilecamp.exercises.syllabus import Syllabus, newest_syllabus
 from tilecamp.records.errors import UserError
 from tilecamp.records.settings import FILE_NAME
+
+Supply = Literal["exchange", "lost_exchange", "lab", "by_hand"]
+"""How new tasks come. A lost exchange is one that is named and is not there. `tilecamp lab` copies them."""
 
 
 @dataclass(frozen=True)
@@ -18,8 +23,7 @@ class CourseFolder:
     syllabus: Syllabus
     tasks: dict[str, Path | None]
     """In order, each with its folder if the student has it."""
-    fetches: bool
-    """Whether new tasks come from the Assignment List, and not from a folder of the instructor's."""
+    supply: Supply
     problem: str = ""
     """Why no copy of the syllabus could be read."""
 
@@ -43,19 +47,32 @@ def read_course_folder(root: Path) -> CourseFolder:
     # nbgrader can be set to fetch into a folder that is named after the course.
     folders = task_folders(root) or task_folders(root, "[!.]*/*")
     handout = _handout(root)
-    fetches = not handout.source
+    supply = _supply(root, handout)
     try:
         syllabus = newest_syllabus(folders.values()) or Syllabus()
     except UserError as error:
-        return CourseFolder(Syllabus(), dict(folders), fetches, str(error))
+        return CourseFolder(Syllabus(), dict(folders), supply, str(error))
     if not syllabus.is_own:
         syllabus = _announced(handout) or syllabus
     if syllabus.is_own:
         here = {name: root / name for name in syllabus.entries if os.path.isdir(root / name)} | folders
-        return CourseFolder(syllabus, {name: here.get(name) for name in syllabus.entries}, fetches)
-    return CourseFolder(
-        syllabus, {name: folders.get(name) for name in (*syllabus.entries, *folders)}, fetches
-    )
+        return CourseFolder(syllabus, {name: here.get(name) for name in syllabus.entries}, supply)
+    return CourseFolder(syllabus, {name: folders.get(name) for name in (*syllabus.entries, *folders)}, supply)
+
+
+def _supply(root: Path, handout: Handout) -> Supply:
+    """An nbgrader_config.py in the folder is not run to find out. It is taken to name an exchange."""
+    if handout.source:
+        return "lab"
+    site = site_exchange()
+    named = handout.exchange or site.root
+    if site.has_plugin or os.path.isfile(root / "nbgrader_config.py"):
+        return "exchange"
+    if sys.platform != "win32" and os.access(named or DEFAULT_ROOT, os.W_OK | os.X_OK):
+        return "exchange"
+    if named:
+        return "lost_exchange"
+    return "by_hand" if handout.fetches else "lab"
 
 
 def _handout(root: Path) -> Handout:
@@ -68,7 +85,7 @@ def _handout(root: Path) -> Handout:
 def _announced(handout: Handout) -> Syllabus | None:
     """Until a task is fetched, a course's own syllabus is to be had only from the exchange."""
     with suppress(UserError, OSError):
-        if handout.fetches and (exchange := handout.exchange or site_exchange()):
+        if handout.fetches and (exchange := handout.exchange or site_exchange().root):
             found = [each for each in outbound_folders(Path(exchange)) if task_folders(each)]
             # Which of several courses is the student's shows only when they fetch.
             syllabus = newest_syllabus(task_folders(found[0]).values()) if len(found) == 1 else None

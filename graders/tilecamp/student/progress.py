@@ -1,12 +1,15 @@
 """What was last found in a task's folder. Each verdict is tied to the files that it was given for."""
 
 import hashlib
+import os
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from tilecamp.capture.hand_in import read_regular_file
 from tilecamp.files import write_whole
@@ -19,6 +22,8 @@ FORMAT = 1
 FILE_NAME = ".tilecamp-progress.json"
 
 State = Verdict | Literal["unchecked", "changed"]
+LogState = State | Literal["saved"]
+"""A log is only "saved" until it has been marked."""
 
 
 class Snapshot(Record, frozen=True):
@@ -31,11 +36,28 @@ class LastCheck(Record, frozen=True):
     of: Snapshot
 
 
+class LastLog(Record, frozen=True):
+    verdict: Verdict | None
+    """None if it was only made, and not marked."""
+    log: Snapshot
+    answers: Snapshot
+
+
+class LastHandIn(Record, frozen=True):
+    time: Annotated[datetime, msgspec.Meta(tz=True)]
+    work: str
+    """The folder's `work_digest` at that time."""
+
+
 class Progress(Record, frozen=True):
     format: int = FORMAT
     exercises: dict[str, LastCheck] = {}
     ready: Snapshot | None = None
-    """The answers and logs, when `ready` last found nothing missing."""
+    """Only 0.1.0 writes this: the answers and logs, when `ready` last found nothing missing."""
+    logs: dict[str, LastLog] = {}
+    """By the name of the log's cell, such as `tl_add_log`."""
+    handed_in: LastHandIn | None = None
+    """To the course's server."""
 
 
 def snapshot(folder: Path, files: Iterable[str]) -> Snapshot:
@@ -58,6 +80,19 @@ def state_of(folder: Path, checked: LastCheck | None) -> State:
     return checked.verdict if unchanged(folder, checked.of) else "changed"
 
 
+def log_state(folder: Path, progress: Progress, cell: str, file: str | None) -> LogState:
+    """`file` is None for an instructor's exercise whose spec has not been run."""
+    last = progress.logs.get(cell)
+    files = [file] if file else last.log.files if last else ()
+    if not all(os.path.lexists(folder / name) for name in files):
+        return "not_implemented"
+    if last and unchanged(folder, last.log):
+        return (last.verdict or "saved") if unchanged(folder, last.answers) else "changed"
+    if unchanged(folder, progress.ready):
+        return "pass"
+    return "saved" if files else "unchecked"
+
+
 def read_progress(folder: Path) -> Progress:
     """Empty if it is missing or damaged. That of a later tilecamp is empty but for its format."""
     try:
@@ -73,12 +108,19 @@ def remember(folder: Path, exercises: Mapping[str, LastCheck]) -> None:
     passed = all(each.verdict == "pass" for each in exercises.values())
     _write(
         folder,
-        Progress(earlier.format, {**earlier.exercises, **exercises}, earlier.ready if passed else None),
+        replace(
+            earlier, exercises={**earlier.exercises, **exercises}, ready=earlier.ready if passed else None
+        ),
     )
 
 
-def remember_ready(folder: Path, ready: Snapshot | None) -> None:
-    _write(folder, msgspec.structs.replace(read_progress(folder), ready=ready))
+def remember_logs(folder: Path, logs: Mapping[str, LastLog]) -> None:
+    earlier = read_progress(folder)
+    _write(folder, replace(earlier, logs={**earlier.logs, **logs}))
+
+
+def remember_hand_in(folder: Path, handed_in: LastHandIn) -> None:
+    _write(folder, replace(read_progress(folder), handed_in=handed_in))
 
 
 def _write(folder: Path, progress: Progress) -> None:

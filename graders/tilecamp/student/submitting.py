@@ -19,9 +19,11 @@ from tilecamp.server.login import ServerError
 from tilecamp.server.protocol import Feedback, Receipt, RetryKey, Upload
 from tilecamp.student.checking import existing_folder
 from tilecamp.student.notebook import news_line, present, show_lines, validating, without_traceback
+from tilecamp.student.progress import LastHandIn, remember_hand_in
 from tilecamp.student.receipts import earlier_receipt_lines, feedback_lines, feedback_text, receipt_lines
 from tilecamp.student.runners.remote import task_in
 from tilecamp.student.sending import files_to_submit
+from tilecamp.student.submissions import work_digest
 
 FORMAT = 1
 FILE_NAME = ".tilecamp-submit.json"
@@ -106,6 +108,7 @@ def _send(server: ServerClient, folder: Path, task: str, files: dict[str, bytes]
     if not (started := _unfinished(folder)):
         started = Unfinished(FORMAT, secrets.token_hex(16))
         _keep(folder, started)
+    work = work_digest(folder, task)
     try:
         receipt = server.submit(task, Upload(started.key, files))
     except ServerError as error:
@@ -113,6 +116,7 @@ def _send(server: ServerClient, folder: Path, task: str, files: dict[str, bytes]
             raise
         raise ServerError("client_no_receipt", url=server.login.url) from None
     _keep(folder, Unfinished(FORMAT, started.key, received=True))
+    remember_hand_in(folder, LastHandIn(receipt.time.astimezone(), work))
     return receipt
 
 

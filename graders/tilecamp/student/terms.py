@@ -1,7 +1,7 @@
 """What a syllabus means for a student: a task's points, its due date, and the rules for late work."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime, tzinfo
 from pathlib import Path
@@ -49,6 +49,14 @@ def part_points(
     ordered = {name: points.get(name, 0) for name in exercises}
     counted = ordered | {cell: worth for cell, worth in points.items() if worth}
     return counted, bool(exercises) and bool(cells or not unloaded)
+
+
+def log_files(plan: TaskPlan, cells: Iterable[str]) -> dict[str, str | None]:
+    """The logs among a task's parts, by subject. A file is None if only an unloaded spec knows it."""
+    known = {each.id: each.benchmark.log_name for each in plan.exercises if each.benchmark}
+    known |= {each.id: each.file for each in plan.logs}
+    subjects = (cell.removesuffix("_log") for cell in cells if cell.endswith("_log"))
+    return {name: known.get(name) for name in subjects if f"{name}_log" not in plan.entry.exercises}
 
 
 def _settings(syllabus: Syllabus) -> Settings:

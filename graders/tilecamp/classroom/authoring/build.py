@@ -24,11 +24,10 @@ from tilecamp.classroom.authoring.file_changes import FileChanges
 from tilecamp.classroom.authoring.kit import checkout, kit_folder, kit_masters
 from tilecamp.classroom.authoring.masters import Master, read_files
 from tilecamp.classroom.authoring.release import students_copy
-from tilecamp.classroom.authoring.scaffold import REFLECTION
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.staff.regrading import Regrade
 from tilecamp.classroom.staff_course import StaffCourse
-from tilecamp.classroom.tasks import Task, parts_of, role
+from tilecamp.classroom.tasks import REFLECTION, Task, parts_of, role
 from tilecamp.exercises.help import lesson_path, lessons_of
 from tilecamp.exercises.syllabus import TaskPlan
 from tilecamp.formats.csv_text import csv_bytes

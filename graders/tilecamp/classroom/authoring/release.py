@@ -12,10 +12,9 @@ from tilecamp.classroom.authoring import ignored_edits
 from tilecamp.classroom.authoring.built import Built, read_built, record_path, require_built
 from tilecamp.classroom.authoring.masters import Master, parse_notebook, read_files, read_master
 from tilecamp.classroom.authoring.one_language import python_in
-from tilecamp.classroom.authoring.scaffold import REFLECTION
 from tilecamp.classroom.authoring.stubs import STUB, released_files
 from tilecamp.classroom.course import Course, CourseError, told
-from tilecamp.classroom.tasks import chosen_tasks, parts_of, read_task, role, set_points
+from tilecamp.classroom.tasks import REFLECTION, chosen_tasks, parts_of, read_task, role, set_points
 from tilecamp.exercises.spec import Exercise
 from tilecamp.exercises.syllabus import TaskPlan
 from tilecamp.files import make_folders, write_whole

@@ -5,11 +5,11 @@ from typing import Any
 
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
+from tilecamp.classroom.tasks import REFLECTION
 from tilecamp.exercises.help import help_for, lesson_path
 from tilecamp.exercises.spec import Exercise, TaskLog
 from tilecamp.records.syllabus import REFLECTION_POINTS
 
-REFLECTION = "reflection"
 TASK_CELLS = ("task", "imports", "question", REFLECTION, "hand_in", "ready")
 """Those that belong to a task, whatever its exercises are."""
 LOADING = 'tilecamp.load_exercises(".")'

@@ -7,26 +7,25 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from tilecamp.capture.hand_in import read_hand_in
-from tilecamp.classroom.authoring.scaffold import REFLECTION
-from tilecamp.classroom.grading.submission import written_answers
-from tilecamp.classroom.tasks import Part, parts_of
+from tilecamp.classroom.tasks import REFLECTION, Part, parts_of
 from tilecamp.exercises.local import unloaded_specs
 from tilecamp.exercises.syllabus import Syllabus, TaskPlan, plan_in
-from tilecamp.judge.answers import answer_files
 from tilecamp.messages import Language, preferred_language, say
-from tilecamp.records.clues import Clue, clue
+from tilecamp.records.clues import clue, printable
 from tilecamp.records.errors import UsageError
 from tilecamp.records.report import Finding, Report, Verdict, finding
 from tilecamp.records.settings import find_settings
 from tilecamp.server.login import is_logged_in
 from tilecamp.show.text import aligned
 from tilecamp.student.checking import exercises_in, existing_folder, with_logs_marked
-from tilecamp.student.logs import file_and_command, with_next_step
+from tilecamp.student.logs import with_next_step
 from tilecamp.student.notebook import present, without_traceback
-from tilecamp.student.progress import remember_ready, snapshot
+from tilecamp.student.reflection import read_reflection, reflection_place
 from tilecamp.student.runners.interface import Checking
 from tilecamp.student.terms import due_line
+
+SHOWN_CHARACTERS = 40
+"""Of the reflection, so that a student knows which text was read."""
 
 
 @dataclass(frozen=True)
@@ -88,16 +87,9 @@ def _readiness(folder: Path, device: str | None) -> Readiness:
         raise UsageError("spec_not_loaded", path=specs[0], folder=folder)
     plan = _plan_in(folder)
     parts = [part for part in parts_of(plan, find_settings(folder)) if part.kind != "speed"]
-    hand_in = read_hand_in(folder)
-    answers = {name for exercise in plan.exercises for name in answer_files(exercise, hand_in)}
-    before = snapshot(
-        folder, answers | {file_and_command(part.subject)[0] for part in parts if part.kind == "log"}
-    )
     report = with_logs_marked(device, Checking(folder, plan.exercises, logs=plan.logs))
     written = [_reflection(folder, plan.name)] if plan.entry.reflection else []
-    result = Readiness(plan.name, (*(_item(part, report) for part in parts), *written), plan.due)
-    remember_ready(folder, before if result else None)
-    return result
+    return Readiness(plan.name, (*(_item(part, report) for part in parts), *written), plan.due)
 
 
 def _item(part: Part, report: Report) -> Item:
@@ -115,14 +107,24 @@ def _item(part: Part, report: Report) -> Item:
 
 
 def _reflection(folder: Path, task: str) -> Item:
-    notes: list[Clue] = []
-    text = written_answers(folder, task, {REFLECTION: ""}, notes)[REFLECTION]
-    if text:
-        return Item(REFLECTION, "pass")
-    if notes:
-        return Item(REFLECTION, "fail", finding(notes[0]))
-    empty = clue("ready_no_reflection", name=f"{task}.ipynb")
-    return Item(REFLECTION, "not_implemented", finding(empty))
+    """Its reason says which cell is read, whether or not that holds an answer."""
+    name, found = f"{task}.ipynb", read_reflection(folder, task)
+    place = reflection_place(folder / name)
+    if found.text:
+        elsewhere = next((each for each in found.notes if each.key == "note_other_notebook"), None)
+        start = printable(" ".join(found.text.split()), SHOWN_CHARACTERS)
+        note = elsewhere or (place and clue("ready_reflection_read", number=place.number, start=start))
+        return Item(REFLECTION, "pass", note and finding(note))
+    if found.notes:
+        note = found.notes[0]
+        lost = clue("ready_reflection_lost", name=name)
+        return Item(REFLECTION, "fail", finding(lost if note.key == "note_cell_lost" else note))
+    if place is None:
+        return Item(REFLECTION, "not_implemented", finding(clue("ready_no_reflection", name=name)))
+    where = {"number": place.number, "count": place.count, "heading": place.heading or task}
+    return Item(
+        REFLECTION, "not_implemented", finding(clue("ready_reflection_cell", None, name=name, **where))
+    )
 
 
 def _advice(item: Item, language: Language) -> str:

@@ -1,5 +1,6 @@
 """The Jupyter server extension that gives the start page to extensions/tilecamp-start."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +12,13 @@ from tornado import web
 from tilecamp.classroom.updating import newer_files
 from tilecamp.messages import preferred_language, say
 from tilecamp.records.errors import UserError
+from tilecamp.student.course_folder import read_course_folder
 from tilecamp.student.lab.page import start_page
 from tilecamp.student.preferences import set_language
 from tilecamp.student.received import RecentlyReceived
 from tilecamp.student.status import course_status
+
+ASSIGNMENT_LIST = "@jupyter/nbgrader:assignment-list"
 
 
 class StartPage(APIHandler):
@@ -44,3 +48,13 @@ def _jupyter_server_extension_points() -> list[dict[str, str]]:
 
 def _load_jupyter_server_extension(server: Any) -> None:
     server.web_app.add_handlers(".*$", [(url_path_join(server.base_url, "tilecamp/start"), StartPage)])
+    settings = server.web_app.settings
+    settings["page_config_hook"] = partial(_page_config, settings.get("page_config_hook"))
+
+
+def _page_config(hubs_hook: Any, handler: Any, config: dict[str, Any]) -> dict[str, Any]:
+    """Without an exchange, the Assignment List can only show errors, so it leaves nbgrader's menu too."""
+    config = hubs_hook(handler, config) if hubs_hook else config
+    if read_course_folder(Path(handler.contents_manager.root_dir)).supply == "exchange":
+        return config
+    return config | {"disabledExtensions": [*config.get("disabledExtensions", ()), ASSIGNMENT_LIST]}
