@@ -117,6 +117,10 @@ class StandInMode(TorchFunctionMode):
 
 def _on_cpu(function: Any, name: str, args: Any, kwargs: dict[str, Any], to_gpu: bool | None) -> Any:
     __tracebackhide__ = True
+    if name in ("sort", "argsort") and len(args) <= 3:
+        # Asked or not, a GPU's sort mostly keeps equal values in order, and tests come to rely on that.
+        options = dict(zip(("dim", "descending"), args[1:], strict=False))
+        return function(*args[:1], **options | kwargs | {"stable": True})
     if to_gpu is None:
         return function(*args, **kwargs)
     if name in ("cuda", "cpu"):

@@ -1,5 +1,6 @@
 """What the profile's page shows of one launch. profile.html lays it out."""
 
+import textwrap
 from collections.abc import Iterator
 
 from tilecamp.messages import Language, say
@@ -17,11 +18,12 @@ def _source(launch: LaunchProfile, file: str) -> Iterator[tuple[list[str], float
     costs = {row.site: row for row in launch.lines if row.site and row.site.file == file}
     numbers = [site.line for site in costs]
     first, last = max(min(numbers) - CONTEXT_LINES, 1), min(max(numbers) + CONTEXT_LINES, len(lines))
-    for line in range(first, last + 1):
+    shown = textwrap.dedent("\n".join(lines[first - 1 : last])).split("\n")
+    for line, text in zip(range(first, last + 1), shown, strict=False):
         row = costs.get(Site(file, line))
         cells = words.line_cells(launch, row) if row else [""] * 4
         heat = row.cycles / launch.hot_spots[0].cycles if row else 0
-        yield [*cells, str(line), printable(lines[line - 1], 400)], heat
+        yield [*cells, str(line), printable(text, 400)], heat
 
 
 def _operations(launch: LaunchProfile) -> Iterator[list[str]]:
