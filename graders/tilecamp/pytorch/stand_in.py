@@ -14,6 +14,7 @@ from torch.autograd.function import BackwardCFunction
 from torch.overrides import TorchFunctionMode
 from torch.utils import _device
 
+from tilecamp.pytorch.addresses import note_address
 from tilecamp.pytorch.custom_ops import call_as_on_gpu, custom_operator
 from tilecamp.pytorch.graphs import Graph
 from tilecamp.pytorch.tensors import ALLOCATIONS, CLAIMS, CUDA, names_cuda, poisoned, tensors_in
@@ -75,6 +76,8 @@ class StandInMode(TorchFunctionMode):
         name = getattr(function, "__name__", "")
         if function is torch.device or name == "_parse_to":
             return function(*args, **kwargs)
+        if name in ("data_ptr", "untyped_storage") and _storage(args[0]) is not None:
+            note_address(args[0])
         if kwargs.get("pin_memory"):
             kwargs = kwargs | {"pin_memory": False}
         default = _device.CURRENT_DEVICE

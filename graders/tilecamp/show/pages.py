@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 from markupsafe import Markup
 
 from tilecamp.messages import Language, say
+from tilecamp.messages.advice import check_call
 from tilecamp.show.text import cell_text, device_line, points_text
 from tilecamp.show.times import split_at_moments, time_text
 
@@ -95,6 +96,7 @@ def _environment() -> "Environment":
         split_at_backquotes=_split_at_backquotes,
         split_at_moments=split_at_moments,
         time_text=time_text,
+        check_call=check_call,
         base64=lambda data: base64.b64encode(data).decode(),
     )
     environment.policies["json.dumps_kwargs"] = {"sort_keys": False}

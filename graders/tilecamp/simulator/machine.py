@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Protocol
 
 import numpy as np
 
@@ -16,6 +17,15 @@ from tilecamp.simulator.provenance.flow import Flow
 from tilecamp.simulator.provenance.nodes import Move
 
 SAMPLED_BLOCKS = 4
+
+
+class AddressSpace(Protocol):
+    """The memory of the process that made a launch."""
+
+    def storage_at(self, address: int) -> int | None:
+        """The number of the storage that holds an address. It joins the Machine's storages if it is new."""
+
+    def start_of(self, storage: int) -> int: ...
 
 
 class Machine:
@@ -47,6 +57,8 @@ class Machine:
         self.shuffler = None if shuffle is None else np.random.default_rng(shuffle)
         self.launches: list[LaunchShape] = []
         self.emulates = emulates
+        self.addresses: AddressSpace | None = None
+        """None for a Program, whose kernels reach only their arguments."""
         self.emulated = 0
         """How many of `launches` the emulator ran in the simulator's place."""
         self.bytes_moved = 0
@@ -77,7 +89,9 @@ class Machine:
 
     def twin(self, observers: Sequence[Observer]) -> "Machine":
         """A Machine on the same memory, with records of its own."""
-        return Machine(self.storages, self.arch, self._padding, observers=observers, emulates=self.emulates)
+        twin = Machine(self.storages, self.arch, self._padding, observers=observers, emulates=self.emulates)
+        twin.addresses = self.addresses
+        return twin
 
     def checkpoint(self, storages: Iterable[int]) -> Callable[[], None]:
         """Gives a function that takes back all that happens from now on, if only these storages change."""

@@ -85,7 +85,7 @@ def benchmark(exercise: str, folder: str | os.PathLike[str] = ".", *, device: st
     if "pass" in results:
         _show_table(log, language)
     if "fail" in results or "pass" not in results:
-        print_text(say("benchmark_not_saved", language, id=exercise))
+        show_lines([say("benchmark_not_saved", language, id=exercise)], "lead")
         return 1 if "fail" in results else 2
     try:
         _save(path, spec, log, signed, answers)
@@ -112,7 +112,7 @@ def _save(folder: Path, spec: Exercise, log: BenchLog, signed: bytes, answers: S
 
             display(Image(png, width=PIXELS))
     files = say("benchmark_both", language, log=saved[0], plot=saved[1]) if saved[1:] else saved[0]
-    print_text(say(_next_step(folder, spec, log, bool(signed)), language, files=files, id=spec.id))
+    show_lines([say(_next_step(folder, spec, log, bool(signed)), language, files=files, id=spec.id)])
 
 
 def _next_step(folder: Path, spec: Exercise, log: BenchLog, is_signed: bool) -> str:

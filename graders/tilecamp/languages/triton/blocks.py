@@ -14,6 +14,8 @@ from typing import Any
 import triton.language as tl
 from triton.language.core import builtin
 
+from tilecamp.languages.triton.signature import TYPES
+
 PADDINGS = {"": None, "zero": 0, "nan": math.nan}
 BLOCK_POINTER, DESCRIPTOR = 4, 5
 """The length of each kind's tuple."""
@@ -93,7 +95,8 @@ def make_tensor_descriptor(
     base: Any, shape: Any, strides: Any, block_shape: Any, padding_option: Any = "zero", _semantic: Any = None
 ) -> Any:
     parts = _at_origin(base, shape, strides, block_shape, _semantic)
-    padding = _semantic.to_tensor(PADDINGS[_plain(padding_option)] or 0)
+    # A float, since Triton casts no integer to float8.
+    padding = _semantic.to_tensor(float(PADDINGS[_plain(padding_option)] or 0))
     return tl.tuple([*parts, _semantic.cast(padding, base.dtype.element_ty)])
 
 
@@ -136,6 +139,14 @@ def store(pointer: Any, *args: Any, _semantic: Any = None, **options: Any) -> An
 def _refuse_mask(*given: Any) -> None:
     if any(_plain(each) is not None for each in given):
         raise ValueError("a block pointer takes boundary_check and padding_option, not mask and other")
+
+
+@builtin
+def pointer_type(element_ty: Any, _semantic: Any = None) -> Any:
+    """Only such types as a kernel's arguments can have. Triton's own class also takes an address space."""
+    if _plain(element_ty) not in TYPES.values():
+        raise ValueError(f"no tensor has elements of the type {_plain(element_ty)}")
+    return tl.pointer_type(_plain(element_ty))
 
 
 @builtin

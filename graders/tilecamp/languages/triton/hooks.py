@@ -17,6 +17,7 @@ from triton.tools.tensor_descriptor import TensorDescriptor
 from tilecamp.languages.launches import CandidateCall, Chooser, LaunchSink
 from tilecamp.languages.triton.guard import CONSTEXPR
 from tilecamp.languages.triton.interception import Attempt, intercepted, jit_function
+from tilecamp.languages.triton.proton import profiled
 from tilecamp.languages.triton.signature import torch_dtype_name
 from tilecamp.languages.triton.source import Transcript
 from tilecamp.languages.triton.tuning import timed_parameters
@@ -125,7 +126,8 @@ def record(sink: LaunchSink, launched: Any, find_attempts: Callable[[], list[Att
             f"{name}={getattr(value, '__name__', value)}" for name, value in attempt.tuned.items()
         )
         calls.append(checked_call(sink, kernel, flat.arguments, attempt, label, timed))
-    sink.launch(calls)
+    with profiled(function, attempts[0]):
+        sink.launch(calls)
 
 
 class _FlatArguments:

@@ -140,6 +140,8 @@ OPERATIONS = (
     Row("constexpr range static_range"),
     Row("assume device_assert device_print", "assume print"),
     Row("multiple_of max_contiguous max_constancy", instead=lambda input, values: input),
+    # A launch starts only once the last has ended, so there is nothing to wait for.
+    Row("extra.cuda.gdc_wait extra.cuda.gdc_launch_dependents", instead=lambda: None),
     Row("static_assert", instead=_static_assert),
     Row("static_print", instead=lambda *args, **kwargs: None),
     # What only a GPU runs

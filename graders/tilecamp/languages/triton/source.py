@@ -47,7 +47,8 @@ def _known_paths() -> dict[int, str]:
     paths = {*vocabulary.CALLABLE_PATHS, *vocabulary.CONSTANT_PATHS, *BLOCK_FUNCTIONS, DESCRIPTOR_CLASS}
     ours = [path for path in paths if not path.startswith(vocabulary.LIBDEVICE_ALIAS)]
     longest_first = sorted(ours, key=lambda path: (-len(path), path))
-    return {id(found): path for path in longest_first if (found := vocabulary.find(path)) is not None}
+    known = {id(found): path for path in longest_first if (found := vocabulary.find(path)) is not None}
+    return known | {id(tl.pointer_type): vocabulary.POINTER_TYPE}
 
 
 class Transcript:

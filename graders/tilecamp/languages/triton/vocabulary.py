@@ -15,6 +15,7 @@ from tilecamp.languages.triton import blocks, operations
 LIBDEVICE_ALIAS = "ninetoothed_libdevice"
 BLOCKS_ALIAS = "tilecamp_blocks"
 MATH_ALIAS = "tilecamp_math"
+POINTER_TYPE = f"{BLOCKS_ALIAS}.pointer_type"
 
 MODULES: MappingProxyType[str, Any] = MappingProxyType(
     {"triton": triton, LIBDEVICE_ALIAS: libdevice, BLOCKS_ALIAS: blocks, MATH_ALIAS: math}
@@ -61,6 +62,7 @@ LIBDEVICE_PATHS = (LIBDEVICE_ALIAS, "triton.language.extra.libdevice", "triton.l
 CALLABLE_PATHS = frozenset(
     {"triton.cdiv", "triton.next_power_of_2"}
     | {f"triton.language.{name}" for name in FUNCTIONS}
+    | {f"triton.language.{name}" for name in operations.BY_NAME if name.startswith("extra.")}
     | {f"triton.language.math.{name}" for name in FUNCTIONS.intersection(dir(tl.math))}
     | {f"{path}.{name}" for path in LIBDEVICE_PATHS for name in _builtins_of(cuda_libdevice)}
     | {f"{BLOCKS_ALIAS}.{name}" for name in _builtins_of(blocks)}

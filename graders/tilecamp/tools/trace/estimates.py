@@ -10,6 +10,9 @@ from tilecamp.records.counts import Count
 from tilecamp.records.program import Program, write_program
 from tilecamp.simulator.counting.job import count
 
+UNKNOWN = -1
+"""Nothing has this hash."""
+
 
 class Estimates:
     def __init__(self, sink: LaunchSink, arch: str) -> None:
@@ -18,10 +21,13 @@ class Estimates:
         self._programs: dict[int, Program] = {}
         self._launches: list[int] = []
         """Keys of `_programs`, since a benchmark repeats one launch many times."""
-        self._microseconds: dict[int, float] = {}
+        self._microseconds: dict[int, float] = {UNKNOWN: math.nan}
 
-    def launched(self, program: Callable[[], Program]) -> None:
-        if self._is_running:
+    def launched(self, program: Callable[[], Program] | None) -> None:
+        """None for a launch that no Program describes."""
+        if self._is_running and program is None:
+            self._launches.append(UNKNOWN)
+        elif self._is_running and program:
             made = program()
             self._launches.append(hash(write_program(made)))
             self._programs.setdefault(self._launches[-1], made)

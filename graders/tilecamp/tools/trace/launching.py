@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from tilecamp.languages.launches import CandidateCall
-from tilecamp.pytorch.tensors import as_scalar, first_use, layout_of, storage_of
+from tilecamp.pytorch.addresses import tensor_at
+from tilecamp.pytorch.tensors import as_scalar, dtype_name, first_use, layout_of, storage_of
 from tilecamp.records.clues import Site, Stop, clue
 from tilecamp.records.dtypes import DTYPES, Array, is_float, is_poison
 from tilecamp.records.program import Candidate, Scalar, View
@@ -29,6 +30,9 @@ class LiveLaunch:
 
     def __init__(self, arch: str, observers: Sequence[Observer], bytes_of: BytesOf) -> None:
         self.machine = Machine([], arch, observers=observers, emulates=compiling_is_on() and not observers)
+        self.machine.addresses = self
+        self.follows_addresses = False
+        """Whether the kernel cast between addresses and pointers, which no Program may do."""
         self._bytes_of = bytes_of
         self._memories: dict[int, Array] = {}
 
@@ -47,6 +51,23 @@ class LiveLaunch:
             # A tensor that was only read may lie in memory that cannot be written.
             if not np.array_equal(memory, storage.data[: len(memory)]):
                 memory[:] = storage.data[: len(memory)]
+
+    def storage_at(self, address: int) -> int | None:
+        self.follows_addresses = True
+        for number, memory in enumerate(self._memories.values()):
+            if 0 <= address - memory.ctypes.data < len(memory):
+                return number
+        if (tensor := tensor_at(address)) is None:
+            return None
+        key, dtype = storage_of(tensor)[0], dtype_name(tensor.dtype)
+        if key not in self._memories:
+            self._memories[key] = self._bytes_of(tensor, hex(address))
+            self.machine.storages.append(_storage(self._memories[key], dtype, is_fresh=False))
+        return list(self._memories).index(key)
+
+    def start_of(self, storage: int) -> int:
+        self.follows_addresses = True
+        return int(list(self._memories.values())[storage].ctypes.data)
 
     def _operand(self, value: Any, position: int, site: Site | None) -> View | Scalar:
         if not isinstance(value, torch.Tensor):

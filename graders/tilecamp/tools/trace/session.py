@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from tilecamp.capture.errors import explain
 from tilecamp.hardware.gpus import GPUS
 from tilecamp.installed import kernel_modules
+from tilecamp.languages.importing import when_imported
 from tilecamp.languages.inspection import refusals
 from tilecamp.languages.interface import Language, kernel_languages
 from tilecamp.languages.launches import CandidateCall
@@ -33,7 +34,6 @@ from tilecamp.simulator.gaps import compiling_is_on
 from tilecamp.simulator.job import why_not
 from tilecamp.simulator.observers import Observer
 from tilecamp.tools.trace.estimates import Estimates
-from tilecamp.tools.trace.importing import when_imported
 from tilecamp.tools.trace.launching import LiveLaunch
 from tilecamp.tools.trace.mistakes import is_about_a_kernel, show_in_place_of_tracebacks
 from tilecamp.tools.trace.one_launch import as_program, distinct_tensors
@@ -140,7 +140,7 @@ class Session:
         clues = [*live.machine.clues, *([stopped] if stopped else [])]
         # A kernel that the compiler refuses may stop the simulator in words that hide the cause.
         is_unexplained = stopped and catalogue()[stopped.key].severity == "not_graded"
-        asks = is_unexplained or (compiling_is_on() and not stopped)
+        asks = not live.follows_addresses and (is_unexplained or (compiling_is_on() and not stopped))
         refused = self._refused(calls, site) if asks else []
         if stopped and refused:
             stopped, clues = refused[0], refused[:1]
@@ -158,7 +158,7 @@ class Session:
         else:
             for seen in clues:
                 self.notice(seen)
-        self._estimates.launched(partial(as_program, calls[:1], site))
+        self._estimates.launched(None if live.follows_addresses else partial(as_program, calls[:1], site))
 
     def _refused(self, calls: Sequence[CandidateCall], site: Site | None) -> list[Clue]:
         """Why a GPU would not compile or start this launch. The compiler is asked once for each."""

@@ -12,6 +12,7 @@ import numpy as np
 from tilecamp.hardware.numerics import is_finite, is_floating
 from tilecamp.languages.triton.guard import Checked
 from tilecamp.languages.triton.interpreter import following, locks
+from tilecamp.languages.triton.interpreter.addresses import AddressCasts
 from tilecamp.languages.triton.interpreter.lanes import (
     Fence,
     Lanes,
@@ -95,6 +96,7 @@ class ProgramBatch:
     def __init__(self, checked: Checked, machine: Machine, grid: tuple[int, ...], site: Site | None) -> None:
         self.grid = grid
         self.traffic = Traffic(machine, grid)
+        self.casts = AddressCasts(self.traffic)
         self.arch = machine.arch
         self.blocks: Array = np.zeros(1, np.int64)
         self.active: Array | None = None
@@ -195,6 +197,12 @@ class ProgramBatch:
         return self.traffic.block_name(self.blocks[int(where.argmax()) * len(self.blocks) // where.size])
 
     # Memory
+
+    def to_pointers(self, addresses: Lanes, dtype: str) -> Lanes:
+        return self.casts.to_pointers(addresses, dtype, self.site)
+
+    def to_integers(self, pointers: Lanes) -> Lanes:
+        return self.casts.to_integers(pointers)
 
     def load(self, pointers: Lanes, mask: Lanes | None, other: Lanes | None) -> Lanes:
         """NineToothed loads a parameter at each mention. Triton merges the repeats, so they count once."""

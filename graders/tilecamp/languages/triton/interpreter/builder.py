@@ -21,7 +21,6 @@ from tilecamp.hardware import numerics
 from tilecamp.hardware.numerics import is_floating, to_float
 from tilecamp.languages.triton.interpreter import libdevice
 from tilecamp.languages.triton.interpreter.lanes import (
-    AddressCast,
     Fence,
     Host,
     Lanes,
@@ -34,7 +33,7 @@ from tilecamp.languages.triton.interpreter.lanes import (
     unsigned,
 )
 from tilecamp.languages.triton.operations import BY_STEP, Row
-from tilecamp.languages.triton.signature import TYPES
+from tilecamp.languages.triton.signature import TYPES, torch_dtype_name
 from tilecamp.records.dtypes import DTYPES, Array
 
 NUMPY_TYPES = {TYPES[name].name: dtype for name, dtype in DTYPES.items()}
@@ -261,10 +260,11 @@ class Builder(InterpreterBuilder):
             raise Unsupported("a cast of a pointer")
         return value
 
-    def create_int_to_ptr(self, *_: Any) -> NoReturn:
-        raise AddressCast
+    def create_int_to_ptr(self, value: Lanes, type: Any) -> Lanes:
+        return self.host.to_pointers(value, torch_dtype_name(type.scalar.element_ty))
 
-    create_ptr_to_int = create_int_to_ptr
+    def create_ptr_to_int(self, value: Lanes, type: Any) -> Lanes:
+        return self.host.to_integers(value)
 
     # Shapes
 

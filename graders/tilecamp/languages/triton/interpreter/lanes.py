@@ -176,6 +176,11 @@ class Host(Protocol):
     ) -> Lanes:
         """Store the values, where the elements are as `expected` if that is given. Return the old ones."""
 
+    def to_pointers(self, addresses: Lanes, dtype: str) -> Lanes:
+        """Raises AddressCast for a Program, as does the next."""
+
+    def to_integers(self, pointers: Lanes) -> Lanes: ...
+
     def watch(self, result: Array, *operands: Array) -> None:
         """Look for the first NaN or infinity in the result of floating-point arithmetic."""
 

@@ -8,7 +8,7 @@ import triton.language as tl
 
 from tilecamp.hardware.gpus import MAX_GRID
 from tilecamp.languages.interface import language_of
-from tilecamp.languages.triton import compiler
+from tilecamp.languages.triton import compiler, vocabulary
 from tilecamp.languages.triton.guard import Checked
 from tilecamp.languages.triton.interpreter import locks, metering
 from tilecamp.languages.triton.interpreter.batch import OPERATION_WORK, ProgramBatch
@@ -76,13 +76,13 @@ def _run_blocks(checked: Checked, parameters: list[Parameter], batch: ProgramBat
         for each in parameters
         if isinstance(each.value, View)
     }
-    for chosen in _batches(batch):
+    for chosen in _batches(batch, names_pointers=vocabulary.POINTER_TYPE in checked.kernel.source):
         for blocks in batch.traffic.machine.parted(chosen):
             batch.begin(blocks)
             walker.run(parameters, tensors)
 
 
-def _batches(batch: ProgramBatch) -> Iterator[range]:
+def _batches(batch: ProgramBatch, names_pointers: bool) -> Iterator[range]:
     """The first block runs alone. It shows how large the tiles are, and what the rest will cost."""
     machine = batch.traffic.machine
     numbers = machine.blocks_to_run(batch.grid)
@@ -95,6 +95,9 @@ def _batches(batch: ProgramBatch) -> Iterator[range]:
         chosen = numbers[done : done + size]
         yield chosen
         size = min(max(1, BATCH_ELEMENTS // batch.largest_tile), BATCH_BLOCKS)
+        if machine.addresses and (names_pointers or batch.casts.tensors):
+            # Each block's addresses may lie in another tensor, and a batch's pointers have only one.
+            size = 1
         if done == 0:
             fixed = batch.operations * OPERATION_WORK
             rest = len(numbers) - 1
