@@ -18,8 +18,8 @@ from tilecamp.messages import (
 from tilecamp.records.clues import printable
 
 TAKE_A_KEY = {"clue", "say", "help_text", "told", "CourseError", "UsageError"}
-COMPUTED = ("verdict_", "severity_", "kind_", "doctor_label_", "argparse_")
-"""The families of keys that end in a value of a Report or a log, and argparse's words."""
+COMPUTED = ("verdict_", "severity_", "kind_", "doctor_label_", "argparse_", "construct_")
+"""The families of keys that end in a value of a Report or a log, or are found by their English."""
 SOURCES = [path.read_text(encoding="utf-8") for path in (ROOT / "graders").rglob("*.py")]
 
 

@@ -1,5 +1,6 @@
 """The lessons run without a GPU, hold the same code in both languages, and give no answer away."""
 
+import ast
 import os
 import re
 
@@ -7,6 +8,7 @@ import nbclient
 import nbformat
 import pytest
 
+from english import english_words
 from support import ROOT, TASKS, reference
 from tilecamp.classroom.authoring.stubs import without_answers
 from tilecamp.classroom.grading.syntax_runs import runs_of
@@ -15,6 +17,18 @@ from tilecamp.exercises.help import help_for
 from tilecamp.exercises.needs import is_emulated
 
 CHINESE = re.compile("[\u4e00-\u9fff]")
+SHOWING = {
+    "print",
+    "title",
+    "suptitle",
+    "set_title",
+    "xlabel",
+    "ylabel",
+    "set_xlabel",
+    "set_ylabel",
+    "annotate",
+}
+STYLES = {f"{row} {column}" for row in ("upper", "center", "lower") for column in ("left", "center", "right")}
 
 
 def lesson(task, language):
@@ -38,6 +52,37 @@ def test_the_two_languages_hold_the_same_code(task):
     assert sources(task, "en", "code") == sources(task, "zh", "code")
     assert all(CHINESE.search(text) for text in sources(task, "zh", "markdown"))
     assert not any(cell.get("outputs") for cell in (*english, *chinese))
+
+
+def texts_in(node, is_shown=False):
+    """Each string that is not given to `words`, and whether it is written into a print or a chart."""
+    called = ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+    is_docstring = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    if called == "words" or is_docstring or isinstance(node, ast.Assert):
+        return
+    if isinstance(node, ast.Constant) and isinstance(node.value, str):
+        yield node.value, is_shown
+    if isinstance(node, ast.keyword):
+        is_shown = node.arg in ("label", "xlabel", "ylabel", "title")
+    elif isinstance(node, ast.Call | ast.Subscript):
+        is_shown = called in SHOWING
+    for child in ast.iter_child_nodes(node):
+        yield from texts_in(child, is_shown)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_charts_and_prints_have_no_english_of_their_own(task):
+    code = ast.parse("\n".join(re.sub(r"(?m)^[%!].*", "", each) for each in sources(task, "zh", "code")))
+    fields = ("id", "attr", "arg", "name")
+    names = {getattr(node, field) for node in ast.walk(code) for field in fields if hasattr(node, field)}
+    stray = [
+        text
+        for text, is_shown in texts_in(code)
+        if (is_shown or ("\n" not in text and re.search("[a-z]{2} [a-z]{2}", text) and text not in STYLES))
+        and set(english_words(text)) - names
+    ]
+    assert not stray, "give these to tilecamp.words"
+    assert not re.search(r"print\([\w.\[\]]+\.(message|hint)\)", ast.unparse(code))
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

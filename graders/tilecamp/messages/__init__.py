@@ -86,6 +86,21 @@ def say(key: str, language: Language, /, **values: object) -> str:
     return fill(getattr(catalogue()[key], language), values)
 
 
+def in_language(values: Mapping[str, str], language: Language) -> dict[str, str]:
+    """A Clue's values, with any construct that a worker has named in English put into this language."""
+
+    def translated(text: str) -> str:
+        for entry in section("constructs").values():
+            pieces = BLANK.split(entry.en)
+            if found := re.fullmatch("(.+)".join(map(re.escape, pieces[::2])), text):
+                return fill(getattr(entry, language), dict(zip(pieces[1::2], found.groups(), strict=True)))
+        return text
+
+    return {
+        name: translated(text) if name in ("what", "construct") else text for name, text in values.items()
+    }
+
+
 class Preferences(Record, frozen=True):
     format: int = 1
     language: Language | None = None

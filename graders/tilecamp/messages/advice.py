@@ -22,7 +22,7 @@ KEYWORDS = {
         for name in ("case", "candidate", "kernel-name", "launch-count", "work-dir")
     },
 }
-COMMAND = re.compile(rf"`tilecamp ({'|'.join(CALLS)})`")
+COMMAND = re.compile(rf"`tilecamp ({'|'.join(CALLS)})(?: \.)?`")
 FLAG = re.compile(rf"(?<![\w-])({'|'.join(KEYWORDS)})(?![a-z-])", re.ASCII)
 OTHER_COMMAND = re.compile(r"\b(tilecamp|nbgrader|pytest|python|pip)( [\w{}!./-]+){0,4} --", re.ASCII)
 

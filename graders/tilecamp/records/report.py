@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from tilecamp.messages import Language, Severity, catalogue, fill, say
+from tilecamp.messages import Language, Severity, catalogue, fill, in_language, say
 from tilecamp.records.base import Record, json_document
 from tilecamp.records.clues import Clue
 from tilecamp.records.stored import read_stored
@@ -47,9 +47,10 @@ def finding(seen: Clue, *, source: str = "", case: str = "", again: str = "") ->
     entry = catalogue()[seen.key]
 
     def message(language: Language) -> str:
-        text, name = fill(getattr(entry, language), seen.values), seen.values.get("in_result")
+        values = in_language(seen.values, language)
+        text, name = fill(getattr(entry, language), values), values.get("in_result")
         if reason := catalogue().get(seen.values.get("because", "")):
-            text += " " + fill(getattr(reason, language), seen.values)
+            text += " " + fill(getattr(reason, language), values)
         return say("in_result", language, name=name, text=text) if name else text
 
     return Finding(

@@ -135,7 +135,13 @@ def hand_in(lab):
     lab.page.locator(".jp-NotebookPanel-toolbar").get_by_text("Validate").click()
     dialog = lab.page.locator(".jp-Dialog")
     expect(dialog).to_contain_text("TO DO nt_add: 0 of")
+    lab.page.set_viewport_size({"width": 600, "height": 600})
     lab.picture("validate")
+    assert (
+        dialog.locator("pre").evaluate_all("all => all.map(pre => pre.scrollWidth > pre.clientWidth)")
+        == [False] * dialog.locator("pre").count()
+    )
+    lab.page.set_viewport_size({"width": 1280, "height": 1000})
     assert "There is no benchmark_ninetoothed_add.log.json" in dialog.text_content()
     assert "tl_add" not in dialog.text_content()
     dialog.get_by_role("button", name="OK").click()
@@ -177,12 +183,20 @@ def read_feedback(lab):
     lab.assignments.get_by_text("view feedback").wait_for()
     lab.tab("Start")
     expect(lab.start).to_contain_text("Next: nt_add, in task2.")
-    expect(lab.task2).to_contain_text("✓ tl_add")
+    expect(lab.task2).to_contain_text("✓ tl_add log")
+    expect(lab.task2).to_contain_text("Submitted task2 at")
+    expect(lab.task2).not_to_contain_text("changed your work")
     lab.task2.get_by_role("link", name="Feedback").click()
     feedback = lab.page.frame_locator(".jp-HTMLViewer iframe").locator("body")
     for text in ("task2: 14/23", REFLECTION, "Which figure shows it?", "bytes moved"):
         expect(feedback).to_contain_text(text)
     lab.picture("feedback")
+    for width in (700, 1000, 1280):
+        lab.page.set_viewport_size({"width": width, "height": 1000})
+        expect(feedback.locator(".cards td").first).to_be_visible()
+        assert not feedback.locator(".scroll").evaluate_all(
+            "all => all.some(table => table.scrollWidth > table.clientWidth)"
+        )
 
 
 def change_language(lab):

@@ -2,6 +2,7 @@
 
 import copy
 import io
+import json
 import math
 import runpy
 from concurrent.futures import ThreadPoolExecutor
@@ -186,3 +187,86 @@ def test_a_trace_words_a_mistake_as_a_check_does():
 
     (found,) = tilecamp.trace(misspelled, torch.ones(64, device="cuda")).findings
     assert ("Did you mean T.clear?" in found.message, found.source) == (True, "T.claer(X)")
+
+
+@triton.jit
+def double_each(table, sizes, BLOCK: tl.constexpr):
+    tl.extra.cuda.gdc_wait()
+    values = tl.load(table + tl.program_id(0)).to(tl.pointer_type(tl.float32))
+    at, size = tl.arange(0, BLOCK), tl.load(sizes + tl.program_id(0))
+    tl.extra.cuda.gdc_launch_dependents()
+    tl.store(values + at, 2 * tl.load(values + at, at < size), at < size)
+
+
+def double_all(addresses, sizes):
+    tables = (torch.tensor(each, device="cuda") for each in (addresses, sizes))
+    double_each[(len(sizes),)](*tables, BLOCK=16, launch_pdl=True)
+
+
+def test_a_kernel_follows_a_table_of_addresses(monkeypatch, capsys):
+    monkeypatch.delenv("TILECAMP_COMPILED", raising=False)
+    a, b, c = (torch.ones(size, device="cuda") for size in (3, 16, 9))
+    addresses = [a.data_ptr(), b.data_ptr(), c[4:].data_ptr(), 0]
+    assert math.isnan(do_bench(lambda: double_all(addresses, [3, 16, 5, 0])))
+    assert (a.tolist(), b.tolist(), c.tolist()) == ([2] * 3, [2] * 16, [1] * 4 + [2] * 5)
+    assert "a GPU would not" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("shifts", "sizes", "said"),
+    [
+        ([0], [9], "outside a tensor"),
+        ([2], [1], "not a multiple of 4"),
+        ([0, 0], [8, 8], "in the same launch"),
+    ],
+)
+def test_a_table_of_addresses_is_checked_like_any_pointer(shifts, sizes, said):
+    x = torch.ones(8, device="cuda")
+    with pytest.raises(ValueError, match=said):
+        double_all([x.data_ptr() + shift for shift in shifts], sizes)
+    session().faults.clear()
+
+
+def test_an_address_does_not_keep_its_tensor_alive():
+    with pytest.raises(ValueError, match="is in no tensor"):
+        double_all([torch.ones(1 << 20, device="cuda")[1 << 19 :].data_ptr()], [8])
+    session().faults.clear()
+
+
+def test_a_descriptor_of_float8():
+    @triton.jit
+    def widen(source, target):
+        tile = tl.make_tensor_descriptor(source, [1, 16], [16, 1], [1, 32]).load([0, 0])
+        tl.store(target + tl.arange(0, 32)[None], tile.to(tl.float32))
+
+    x, y = torch.arange(16, device="cuda").to(torch.float8_e4m3fn), torch.empty(32, device="cuda")
+    widen[(1,)](x, y)
+    assert y.tolist() == [*range(16), *[0] * 16]
+
+
+def test_proton_writes_labelled_estimates_and_cublas_multiplies(tmp_path, capsys):
+    import triton.profiler as proton
+    from triton._C.libtriton import nvidia
+
+    a, b, c = torch.randn(3, 8, 8, device="cuda")
+    proton.start(str(tmp_path / "run"), hook="triton")
+    with proton.scope("library", {"bytes": 5}):
+        nvidia.cublas.CublasLt(None).matmul(a, b, c)
+    plus_one(a)
+    proton.deactivate(0)
+    plus_one(a)
+    proton.finalize()
+    torch.testing.assert_close(c, a @ b.T)
+    root = json.loads((tmp_path / "run.hatchet").read_text())[0]
+    library, kernel = (each["metrics"] for each in root["children"])
+    assert (library["bytes"], math.isnan(library["time (ns)"])) == (5, True)
+    assert (kernel["count"], kernel["time (ns)"] > 0) == (1, True)
+    assert "estimated" in root["frame"]["name"]
+    assert "Nothing was measured" in capsys.readouterr().err
+
+
+def test_a_sort_keeps_equal_values_in_order():
+    x = torch.randint(3, (2, 500), device="cuda").half()
+    wanted = x.cpu().sort(dim=1, descending=True, stable=True).indices
+    assert torch.equal(torch.sort(x, 1, True).indices.cpu(), wanted)
+    assert torch.equal(x.argsort(descending=True).cpu(), wanted)

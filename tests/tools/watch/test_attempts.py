@@ -4,6 +4,7 @@ import fnmatch
 import json
 
 import pytest
+from msgspec.structs import replace
 from nbgrader.coursedir import CourseDirectory
 
 from tilecamp.exercises import EXERCISES
@@ -115,8 +116,34 @@ def test_a_notebook_gets_the_table_and_the_plot_inline(tmp_path, monkeypatch, ca
     assert (tmp_path / "benchmark_add.png").read_bytes().startswith(b"\x89PNG")
     assert ("N=100003" in capsys.readouterr().out) != notebook
     if notebook:
-        table, plot = shown
-        assert "<td>N=100003" in table["text/html"]
+        table, plot, closing = shown
+        assert ">N=100003" in table["text/html"]
+        assert "Hand in the log" in closing["text/plain"]
         assert plot.data == (tmp_path / "benchmark_add.png").read_bytes()
     else:
         assert shown == []
+
+
+@pytest.mark.parametrize("wrong_row", [0, -1])
+def test_a_wrong_kernel_gets_no_plot_and_keeps_the_earlier_log(tmp_path, monkeypatch, capsys, wrong_row):
+    log = made_up(ADD, H100)
+    rows = list(log.rows)
+    rows[wrong_row] = Row(case=rows[wrong_row].case, result="fail")
+    monkeypatch.setattr(local, "run_benchmark", lambda *_: (replace(log, rows=tuple(rows)), []))
+    (tmp_path / "benchmark_add.log.json").write_text("earlier")
+    assert benchmarking.benchmark("tl_add", tmp_path, device="cpu") == 1
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {
+        "benchmark_add.log.json": "earlier"
+    }
+    said = capsys.readouterr().out
+    assert "No log was saved" in said
+    assert "Hand in" not in said
+
+
+def test_rows_without_an_estimate_draw_no_plot(tmp_path, monkeypatch, capsys):
+    log = made_up(ADD, SIMULATOR)
+    rows = tuple(replace(row, estimated_microseconds=None) for row in log.rows)
+    monkeypatch.setattr(local, "run_benchmark", lambda *_: (replace(log, rows=rows), []))
+    assert benchmarking.benchmark("tl_add", tmp_path, device="cpu") == 0
+    assert not list(tmp_path.glob("*.png"))
+    assert "Saved benchmark_add.log.json. Hand in" in capsys.readouterr().out
