@@ -190,9 +190,9 @@ def test_a_real_lesson_reads_and_plays_from_disk_in_both_languages(tmp_path):
         page.get_by_role("link", name="English").click()
         page.locator("main").get_by_role("link", name="Lesson 2").click()
         view = page.locator(".tilecamp-view").first
-        view.locator("select").wait_for()
+        view.locator(".controls select").wait_for()
         before = view.locator("[data-shown]").inner_text()
-        view.locator("select").select_option(index=0)
+        view.locator(".controls select").select_option(index=0)
         assert view.locator("[data-shown]").inner_text() != before
 
         def paper():

@@ -44,19 +44,21 @@ def test_mouse_and_keys_move_through_blocks_and_steps(answer, tmp_path):
             assert page.locator("[data-lit]").evaluate_all("all => all.map(one => +one.style.opacity)") == lit
 
         page.wait_for_selector(".controls")
-        shows("Block 2, step 3 of 3: writes 128 elements in C[256:384]", [0.4, 0.4, 1])
+        shows("Block 2, step 2 of 2. Reads 128 elements in A[256:384].", [1, 1, 1])
         page.keyboard.press("Tab")
         for key in ("ArrowLeft", "ArrowUp"):
             page.keyboard.press(key)
-        shows("Block 1, step 2 of 3: reads 128 elements in B[128:256]", [0.4, 1, 0])
+        shows("Block 1, step 1 of 2. Sets at (variable).", [0, 0, 0])
         page.keyboard.press("Home")
         shows("In all, block 1", [1, 1, 1])
         page.click('[data-tensor="C"] [data-block="0"]')
-        page.get_by_text(STORE).click()
-        shows("Block 0, step 1 of 3: reads 128 elements in A[0:128]", [1, 0, 0])
+        shows("Block 0, step 2 of 2. Reads 128 elements in A[0:128].", [1, 1, 1])
+        page.locator("[data-line]", has_text="at = block").click()
+        shows("Block 0, step 1 of 2", [0, 0, 0])
         page.get_by_label("Next Step").click()
-        page.select_option("select", "2")
-        shows("Block 2, step 2 of 3", [0.4, 1, 0])
+        page.get_by_label("Block", exact=True).select_option("2")
+        shows("Block 2, step 2 of 2", [1, 1, 1])
+        assert MARKUP in page.inner_text(".chain")
         assert MARKUP in page.inner_text("body")
         assert (page.locator(".injected").count(), len(requests), errors) == (0, 1, [])
 

@@ -7,12 +7,14 @@ import pytest
 
 import tilecamp
 from answers import GRID, STORE, kernel
-from support import judge, reference
+from support import judge, reference, spec
 from tilecamp.cli import main
+from tilecamp.exercises.cases import input_values, parse_token
 from tilecamp.exercises.spec import Case
 from tilecamp.records.program import View
 from tilecamp.sandbox.worker import GraderFault
 from tilecamp.tools.trace.recording import Access, Tensor, TracedLaunch
+from tilecamp.tools.watch import view as step_view
 from tilecamp.tools.watch import watching
 from tilecamp.tools.watch.recorder import read_record, write_record
 
@@ -46,11 +48,13 @@ def test_a_failed_check_opens_at_the_smallest_case_with_something_to_see(pool, a
     html = view.frozen(["en"])
     assert (view.finding.kind, view.finding.case) == ("unwritten", "N=100003  BLOCK_N=128")
     assert "No block writes C[99968]. Block 780 comes nearest." in html
-    assert caption(html) == "Block 780, step 3 of 3: writes 128 elements in C[99840:99968]."
-    assert re.search(r"T\.Kernel\(N // BLOCK_N[^<]*<b>← look here", html)
+    assert re.fullmatch(
+        r"Block 780, step 2 of 2\. .* Writes 128 elements in C\[99840:99968\]\.", caption(html)
+    )
+    assert re.search(r"T\.Kernel\(N // BLOCK_N[^<]*</span>  <b>← look here", html)
     assert marked(view, "unwritten") == list(range(99968, 100003))
     assert not re.search("<script|<style", html)
-    assert len(view.html) < 100_000
+    assert len(view.html) < 250_000
 
 
 def test_a_view_never_spoils_a_check(pool, answer, monkeypatch):
@@ -74,8 +78,45 @@ def test_wrong_elements_and_races_are_marked(answer):
 def test_the_last_block_shows_its_padding(answer):
     view = tilecamp.watch("tl_add", answer(kernel()), CASE, block=2)
     assert view.finding is None
-    assert "writes 44 elements in C[256:300]. 84 past the edge are masked." in view.frozen(["en"])
-    assert "写入 C[256:300] 中的 44 个元素。" in view.frozen(["zh"])
+    html = view._block_html(view._stage.work_of(2), ["en", "zh"])
+    assert "Writes 44 elements in C[256:300]. 84 past the edge are masked." in html
+    assert "写入 C[256:300] 中的 44 个元素。" in html
+
+
+def test_a_frozen_view_has_the_chain_of_the_first_wrong_element(answer):
+    view = tilecamp.watch("tl_add", answer(kernel((STORE, "C[at] = A[at] + B[at + 1]"))), "N=20,BLOCK_N=128")
+    a, b = input_values(spec("tl_add"), parse_token(spec("tl_add"), "N=20,BLOCK_N=128"))
+    text = re.sub("<.*?>", "", view.frozen(["en"]))
+    assert "It was made from A[0]; B[1]." in text
+    assert f"It should be {float(a[0]) + float(b[0]):.6g}." in text
+    assert re.findall(r"(\w\[\d\]) = (-?\d\S*)", text) == [
+        (name, f"{float(value):.6g}")
+        for name, value in (("C[0]", a[0] + b[1]), ("B[1]", b[1]), ("A[0]", a[0]))
+    ]
+    # The tile is 128 long, and only as much padding is drawn as there is tensor.
+    assert view._stage.work_of(0).scenes[-1].layout.ranges == (range(40),)
+
+
+def test_a_fuller_case_is_shown_in_place_of_a_sliver(pool, answer):
+    wrong = kernel((STORE, "C[at] = A[at] - B[at]"))
+    result = judge(pool, "tl_add", wrong, [Case({"N": n}, {"BLOCK_N": 128}) for n in (1, 30, 200, 300)])
+    view = watching.fault_view(result, answer(wrong))
+    assert (result.findings[0].case, view.finding.case) == ("N=1  BLOCK_N=128", "N=200  BLOCK_N=128")
+    assert "this is a larger one that fails too" in view.frozen(["en"])
+
+
+def test_a_view_keeps_to_its_size(answer, monkeypatch):
+    scattered = kernel((STORE, "C[at] = T.abs(A[at]) + B[at]"))
+    view = tilecamp.watch("tl_add", answer(scattered), "N=4000,BLOCK_N=1024")
+    frozen = view.frozen(["en", "zh"])
+    assert len(frozen.encode()) <= step_view.FROZEN_BYTES
+    assert "room for only some of the marks" in frozen
+    size = len(view.html.encode())
+    for most, has_script in ((size - 1000, True), (step_view.FROZEN_BYTES // 2, False)):
+        monkeypatch.setattr(step_view, "VIEW_BYTES", most)
+        del view._playable
+        assert len(view.html.encode()) <= most or not has_script
+        assert ("<script>" in view.html) == has_script
 
 
 @pytest.mark.slow

@@ -55,7 +55,7 @@ class FaultViews:
         made = self._made.setdefault(key, mine)
         if made is mine:
             with suppress(Exception):
-                view = self._pool and view_at_fault(self._pool, result, hand_in, self._course.settings)
+                view = self._pool and view_at_fault(self._pool, result, hand_in, self._course.settings, 1)
                 html = view.frozen(self._course.languages) if view else Markup()
             mine.set_result(html)
         return made.result()

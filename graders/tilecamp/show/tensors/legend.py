@@ -54,12 +54,15 @@ LEGEND = (
     ),
     WRONG := CellState("wrong", "legend_wrong", RED, 0.2, hatch="|", ink=RED, border="solid", sign="≠"),
     RACE := CellState("race", "legend_race", "#ffe14d", hatch="x", border="solid", sign="!"),
+    OVERFLOW := CellState("overflow", "legend_overflow", "#ffe14d", hatch="|", border="solid", sign="∞"),
     FAULT := CellState("fault", "legend_fault", INK, 0, border="ring"),
 )
 ACCESSES = {state.name: state for state in (READ, WRITE, ATOMIC)}
 """By the kind of an access."""
 BLOCK_COLOURS = (READ.on_paper, WRITE.on_paper, "#8fd8c8", "#d4bfa5", "#e6e08a", "#f2b0bd", "#b4c0f5")
 """These only tell neighbouring blocks apart."""
+POSITIVE, NEGATIVE, NOT_FINITE, IN_CHAIN = "#12a594", "#b9772f", "#6e7681", "#e93d9a"
+"""The colours of values in the step view, which are fainter the nearer a value is to zero; and of a chain."""
 
 
 def heat(share: float, colour: str = BLUE) -> str:

@@ -73,6 +73,8 @@ class Flow:
         self.is_full = False
         self.is_exact = True
         """False once values have taken a way that is not recorded, as through a view with another dtype."""
+        self.notes_control = False
+        """Whether loop counters, conditions and pointers are recorded too. No chain needs them."""
         self.step = self.launch = 0
         self.listener: Callable[[Move], None] | None = None
         self._most_nodes = most_nodes

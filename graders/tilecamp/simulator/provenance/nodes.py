@@ -38,6 +38,8 @@ class Place:
     dtype: str
     view: View | None = None
     """In global memory, and for a buffer on the chip that has strides."""
+    holders: Callable[[], Array | None] = lambda: None
+    """For a fragment: its threads by (element, replica), where that is known. It may run the compiler."""
 
     def positions(self, offsets: Array) -> Array:
         """Offsets in the memory, as positions in `shape` with the last axis fastest. A stray is OUTSIDE."""

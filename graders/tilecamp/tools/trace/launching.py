@@ -17,6 +17,7 @@ from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.memory import Storage
 from tilecamp.simulator.observers import Observer
 from tilecamp.simulator.repeating import run_launch
+from tilecamp.tools.trace.rerun import KeptLaunches
 
 BytesOf = Callable[[Any, str], Array]
 """Gives the memory behind a tensor, or raises Stop. The text stands for the tensor in a message."""
@@ -36,10 +37,12 @@ class LiveLaunch:
         self._bytes_of = bytes_of
         self._memories: dict[int, Array] = {}
 
-    def run(self, call: CandidateCall, site: Site | None) -> None:
+    def run(self, call: CandidateCall, site: Site | None, kept: KeptLaunches | None = None) -> None:
         """The tensors change only if the launch runs to its end."""
         arguments = tuple(self._operand(value, at, site) for at, value in enumerate(call.arguments))
         candidate = Candidate(0, arguments, call.grid, dict(call.options))
+        if kept:
+            kept.keep(call.kernel, candidate, site, list(self._memories), self.machine.storages)
         try:
             with np.errstate(all="ignore"):
                 run_launch(self.machine, call.kernel, candidate, site, candidate.storages_at(call.timed_on))

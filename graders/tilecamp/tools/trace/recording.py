@@ -18,6 +18,7 @@ from tilecamp.simulator.counting.meter import Meter
 from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.memory import Storage, window
 from tilecamp.simulator.observers import GlobalAccess, Observer, RunningLaunch
+from tilecamp.tools.trace.rerun import KeptLaunches
 
 MOST_ELEMENTS = 1 << 23
 MOST_ACCESSES = 100_000
@@ -97,6 +98,8 @@ class TraceLog(Observer):
         """That of the latest launch."""
         self.storages: dict[int, Storage] = {}
         """The memory of each live tensor as its latest launch left it, by the key of its storage."""
+        self.kept = KeptLaunches()
+        """Of a trace, for the step view to run again."""
         self._elements = 0
         self._kernel, self._grid = "", tuple[int, ...]()
 
@@ -128,13 +131,16 @@ class TraceLog(Observer):
     def batch_began(self, blocks: range) -> None:
         self._blocks = blocks
 
-    def access(self, access: GlobalAccess) -> None:
+    def note_tensor(self, access: GlobalAccess) -> None:
         assert self.machine is not None
-        view, count = access.view, len(self._blocks)
+        view = access.view
         self._tensors.setdefault(access.operation.tensor, (view, self.machine.storages[view.storage]))
+
+    def access(self, access: GlobalAccess) -> None:
+        self.note_tensor(access)
         if not self.is_complete:
             return
-        offsets = access.offsets()
+        offsets, count = access.offsets(), len(self._blocks)
         self._elements += count * offsets.shape[1]
         if self._elements > MOST_ELEMENTS or len(self.accesses) + count > MOST_ACCESSES:
             self.is_complete = False

@@ -129,7 +129,7 @@ class Session:
         if recording:
             recording.begin(live.machine, call.label)
         try:
-            live.run(call, site)
+            live.run(call, site, recording.kept if recording else None)
         except Exception as error:
             return live, why_not(error)
         return live, None

@@ -1,6 +1,7 @@
 """`trace`: call a function on the simulator, and keep what its kernels did."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,7 +45,7 @@ class Trace:
         self.launches = tuple(recording.launches)
         self.accesses = tuple(sorted(recording.accesses, key=lambda each: (each.launch, each.block)))
         """By launch and block, and then in the order in which the block made them."""
-        self._is_complete = recording.is_complete
+        self._is_complete, self._kept = recording.is_complete, recording.kept
         self._clues = [*clues, *filter(None, [recording.stop])]
         self._arranged = {
             each.name for each in recording.meter.launches if language_named(each.language).arranges
@@ -102,12 +103,14 @@ class Trace:
         return draw(launches, warp, session().sources.text)
 
     def steps(self, block: Block | None = None, *, launch: int | None = None) -> "StepView":
-        """Step through each block's reads and writes. The view opens at `block`, or else at the fault."""
+        """Step through each block's statements. The view opens at `block`, or else at the fault."""
+        from tilecamp.tools.watch.following import make_tape
         from tilecamp.tools.watch.run import WatchedRun, opening
         from tilecamp.tools.watch.view import StepView
 
         self._require_record()
-        run = WatchedRun(self.launches, self.accesses, session().sources.whole, self._arranged, self._clues)
+        follow, source = partial(make_tape, self._kept.run_on, session().arch), session().sources.whole
+        run = WatchedRun(self.launches, self.accesses, source, follow, self._arranged, self._clues)
         return StepView(run, opening(run, block, launch))
 
     def _require_record(self) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tilecamp.records.clues import Site, printable
 
-MOST_LINES = 24
+MOST_LINES, MOST_NEEDED = 40, 100
 LONGEST_LINE = 160
 DOCSTRING = re.compile(r'(?m)^[ \t]*"""(?:[^"]|"(?!""))*+"""')
 OPENS = re.compile(r"\s*(def |with \w+\.Kernel\()")
@@ -49,7 +49,7 @@ def lines_around(sites: Iterable[Site | None], source: Callable[[str], str], arr
         )
         shown = [at for at in code if first <= at <= needed[-1]]
         if len(shown) > MOST_LINES:
-            shown = [first, *needed[: 2 * MOST_LINES]]
+            shown = [first, *needed[:MOST_NEEDED]]
         arranging = _arrangement(code) if arranged else []
         numbers = sorted({*shown, *arranging})
         indent = min(len(code[at]) - len(code[at].lstrip()) for at in numbers)

@@ -34,6 +34,8 @@ from tilecamp.tools.trace.recording import (
     TracedLaunch,
     TraceLog,
 )
+from tilecamp.tools.watch.following import TapeOrder, make_tape
+from tilecamp.tools.watch.tape import Tape
 
 INDEX = np.dtype("<i4")
 
@@ -152,8 +154,27 @@ def _record(request: RunRecorded, program: Program, *inputs: bytes) -> Reply[Out
     return Reply(outcome, [write_record(recording.launches, recording.accesses), *outputs])
 
 
+class RunFollowed(Call[None], frozen=True):
+    """With a Program and its inputs. The reply's frame is a Tape."""
+
+    reply_bytes = 16 * limits.MIB
+
+    arch: str
+    choice: int
+    order: TapeOrder
+
+
+@simulating()
+def _follow(request: RunFollowed, program: Program, *inputs: bytes) -> Reply[None]:
+    def rerun(machine: Machine) -> None:
+        machine.storages += input_storages(program, inputs)
+        simulate_on(machine, program, request.choice)
+
+    return Reply(None, [msgspec.msgpack.encode(make_tape(rerun, request.arch, request.order))])
+
+
 def run(channel: Channel) -> None:
-    serve(channel, {RunRecorded: _record})
+    serve(channel, {RunRecorded: _record, RunFollowed: _follow})
 
 
 @dataclass(frozen=True)
@@ -178,3 +199,19 @@ class WatchClient(DeviceClient):
             raise GraderFault("a worker sent no record")
         outputs = outputs_of(program, frames[1:], outcome.finished)
         return Recorded(outcome, outputs, *read_record(bytes(frames[0])))
+
+    def follow(
+        self, program: Program, inputs: Sequence[bytes], choice: int, seconds: int, order: TapeOrder
+    ) -> Tape:
+        """Empty if the time runs out or the simulator fails: a view can still show the accesses."""
+        try:
+            request = RunFollowed(self.arch, choice, order)
+            _, frames = self.call(
+                request, program, *inputs, seconds=seconds, if_lost=partial(out_of_time, seconds)
+            )
+        except Stop:
+            return Tape()
+        try:
+            return msgspec.msgpack.decode(b"".join(frames), type=Tape)
+        except msgspec.DecodeError as error:
+            raise GraderFault(f"a worker sent a tape that cannot be read: {error}") from None

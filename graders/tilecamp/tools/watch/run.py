@@ -14,8 +14,11 @@ from tilecamp.records.dtypes import Array
 from tilecamp.records.errors import UsageError
 from tilecamp.tools.trace.blocks import Block, block_number
 from tilecamp.tools.trace.recording import Access, Tensor, TracedLaunch
+from tilecamp.tools.watch.following import TapeOrder
+from tilecamp.tools.watch.tape import Tape
 
 Index = tuple[int, ...]
+Follow = Callable[[TapeOrder], Tape]
 ELEMENT = re.compile(r"(\w+)\[(-?\d{1,12}(?:, -?\d{1,12})*)\]")
 
 
@@ -26,6 +29,8 @@ class WatchedRun:
     """Each block's are in the order in which it made them."""
     source: Callable[[str], str]
     """The text of a student's file or cell."""
+    follow: Follow
+    """Runs it again, for the statements and the values of some blocks."""
     arranged: Collection[str] = ()
     """The kernels that NineToothed made."""
     clues: Sequence[Clue] = ()
@@ -33,6 +38,8 @@ class WatchedRun:
     """By launch and tensor: the elements of the result that were written, and are not right."""
     missing: Mapping[tuple[int, str], Array] = field(default_factory=dict)
     """The same for those that should have been written."""
+    expected: Mapping[tuple[int, str], Array] = field(default_factory=dict)
+    """The right value of each element in `wrong`."""
 
     @cached_property
     def by_launch(self) -> dict[int, list[Access]]:
@@ -52,10 +59,10 @@ class Focus:
     access: Access | None = None
     """None for all that the block does."""
     site: Site | None = None
-    """The line at fault."""
+    """The line at fault, if it is known."""
     tensor: str = ""
     index: Index = ()
-    """The element at fault. It may lie outside its tensor."""
+    """The element at fault. It may lie outside its tensor, or in a buffer on the chip."""
     remark: str = ""
     """A key into the catalogue, which says what the block has to do with that element."""
 
@@ -85,7 +92,7 @@ def fault_in(run: WatchedRun) -> Focus | None:
             if "unwritten" in (entry.kind, seen.key):
                 found = _unwritten(run, seen.site)
             else:
-                found = _named(run, seen) if "block" in seen.values else _wrong(run)
+                found = _named(run, seen) if "block" in seen.values else _wrong(run, seen.site)
             if found:
                 return found
     return None
@@ -104,7 +111,8 @@ def _named(run: WatchedRun, seen: Clue) -> Focus | None:
     tensor = run.tensor(launch, named[1]) if named else None
     element = tuple(map(int, named[2].split(","))) if named else ()
     if tensor is None or len(element) != len(tensor.shape):
-        return Focus(launch, block, next(iter(on_line), None), seen.site)
+        on_chip = named[1] if named and tensor is None else ""
+        return Focus(launch, block, next(iter(on_line), None), seen.site, on_chip, element if on_chip else ())
     flat = -1
     if all(0 <= at < size for at, size in zip(element, tensor.shape, strict=True)):
         flat = int(np.ravel_multi_index(element, tensor.shape))
@@ -137,11 +145,11 @@ def _unwritten(run: WatchedRun, site: Site | None) -> Focus | None:
     return None
 
 
-def _wrong(run: WatchedRun) -> Focus | None:
+def _wrong(run: WatchedRun, site: Site | None) -> Focus | None:
     for (launch, name), elements in sorted(run.wrong.items(), key=lambda item: -item[0][0]):
         tensor = run.tensor(launch, name)
         for store in reversed(_stores(run, launch, name)):
             if tensor and elements.size and elements[0] in store.elements:
                 index = tuple(map(int, np.unravel_index(elements[0], tensor.shape)))
-                return Focus(launch, store.block, store, store.site, name, index, "viewer_wrote_wrong")
+                return Focus(launch, store.block, store, site, name, index, "viewer_wrote_wrong")
     return None

@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 from tilecamp import limits
 from tilecamp.capture.hand_in import HandIn, read_hand_in
 from tilecamp.exercises import EXERCISES
-from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, label, parse_token, shape_of, volume
+from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, label, parse_token, shape_of, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.exercises.syllabus import exercise_in
 from tilecamp.judge.answers import as_answered
@@ -35,8 +36,12 @@ from tilecamp.simulator.memory import window
 from tilecamp.tools.common import shared_pool
 from tilecamp.tools.subject import KernelFailed, Subject, from_exercise, is_script, load_subject
 from tilecamp.tools.trace.blocks import Block, block_number
+from tilecamp.tools.watch.following import TapeOrder
 from tilecamp.tools.watch.recorder import Recorded, WatchClient
-from tilecamp.tools.watch.run import WatchedRun, fault_in, opening
+from tilecamp.tools.watch.run import Follow, WatchedRun, fault_in, opening
+from tilecamp.tools.watch.slivers import fullness, is_sliver, roomiest_first
+from tilecamp.tools.watch.stage import MOST_BLOCKS
+from tilecamp.tools.watch.tape import Tape
 from tilecamp.tools.watch.view import StepView
 
 SEEN_KINDS = {"unwritten", "wrong_values", "race", "out_of_range", "unwritten_read", "input_changed"}
@@ -45,6 +50,8 @@ UNASKED_ELEMENTS, UNASKED_SECONDS, UNASKED_CASES = 1 << 20, 3, 2
 """A view that nobody asked for gets a case of so many elements, and so long to capture and to simulate."""
 ASKED_ELEMENTS = 1 << 23
 SCOUTED_CASES, SCOUTED_ACCESSES = 8, 300
+ROOMIER_CASES = 3
+"""Tried as well, in case the smallest are slivers."""
 
 
 class Watcher:
@@ -79,7 +86,8 @@ class Watcher:
         inputs, first = case_data(self.exercise, case).inputs, None
         for choice in range(program.choices):
             recorded = recorder.record(program, inputs, choice, self._seconds)
-            run = self._judged(case, program, recorded)
+            follow = partial(_follow, self._pool, self.exercise.language, self._settings.arch, self._seconds)
+            run = self._judged(case, program, recorded, partial(follow, program, inputs, choice))
             first = first or run
             if fault_in(run):
                 return run
@@ -88,10 +96,10 @@ class Watcher:
             raise Stop(first.clues[0])
         return first
 
-    def _judged(self, case: Case, program: Program, recorded: Recorded) -> WatchedRun:
+    def _judged(self, case: Case, program: Program, recorded: Recorded, follow: Follow) -> WatchedRun:
         """Expected values stay in this process, so wrong elements are found here."""
         clues = [seen for seen in recorded.outcome.clues if severity(seen) in ("error", "not_graded")]
-        wrong, missing = {}, {}
+        wrong, missing, expected = {}, {}, {}
         if recorded.outcome.finished and verdict_of(clues) == "pass":
             expectation = case_data(self.exercise, case).expectation
             results = expectation.compare(*recorded.outputs, outcome=recorded.outcome)
@@ -100,8 +108,10 @@ class Watcher:
                 seen = diagnose(case, expectation, results, recorded.outcome)[0]
                 clues.append(seen)
                 absent = result.wrong if seen.key == "update_missing" else result.unwritten
-                wrong = _in_tensors(result.wrong & ~absent, result.number, program, recorded)
-                missing = _in_tensors(absent, result.number, program, recorded)
+                moved = partial(_in_tensors, result.number, program, recorded)
+                wrong = {key: np.flatnonzero(each) for key, each in moved(result.wrong & ~absent).items()}
+                missing = {key: np.flatnonzero(each) for key, each in moved(absent).items()}
+                expected = {key: each.ravel()[wrong[key]] for key, each in moved(result.expected).items()}
         arranged = [
             each.kernel for each in recorded.launches if language_named(self.exercise.language).arranges
         ]
@@ -110,26 +120,42 @@ class Watcher:
             recorded.launches,
             recorded.accesses,
             lambda file: sources.get(file, ""),
+            follow,
             arranged,
             clues,
             wrong,
             missing,
+            expected,
         )
 
 
+def _follow(
+    pool: Pool,
+    language: str,
+    arch: str,
+    seconds: int,
+    program: Program,
+    inputs: Sequence[bytes],
+    choice: int,
+    order: TapeOrder,
+) -> Tape:
+    with WatchClient(pool, language, arch) as client:
+        return client.follow(program, inputs, choice, seconds, order)
+
+
 def _in_tensors(
-    marked: Array, result: int, program: Program, recorded: Recorded
+    result: int, program: Program, recorded: Recorded, marked: Array
 ) -> dict[tuple[int, str], Array]:
-    """From elements of a result to those of the last launch that has it, perhaps in another shape."""
+    """From an array like a result to one like the tensor of the last launch that has it, in any shape."""
     output = program.outputs[result]
     size = program.storage_bytes[output.storage]
-    storage = np.zeros(size // DTYPES[output.dtype].itemsize, bool)
+    storage = np.zeros(size // DTYPES[output.dtype].itemsize, marked.dtype)
     window(storage, output)[...] = marked
     for number, launch in reversed(list(enumerate(recorded.launches))):
         for tensor in launch.tensors:
             view = tensor.view
             if (view.storage, view.dtype) == (output.storage, output.dtype) and view.end_byte <= size:
-                return {(number, tensor.name): np.flatnonzero(window(storage, view))}
+                return {(number, tensor.name): window(storage, view)}
     return {}
 
 
@@ -148,16 +174,48 @@ def faults_to_show(result: ExerciseResult) -> list[tuple[Finding, Case]]:
     return found[:UNASKED_CASES]
 
 
-def view_at_fault(pool: Pool, result: ExerciseResult, hand_in: HandIn, settings: Settings) -> StepView | None:
-    """At the first finding that can be seen. The simulator must find a fault in that case again."""
-    faults = faults_to_show(result)
+def _roomier(result: ExerciseResult, than: Case) -> list[Case]:
+    """Other cases that failed, and that a view has time for."""
+    exercise = EXERCISES[result.id]
+    failed = (each for each in result.cases if each.verdict == "fail" and not each.over_budget)
+    cases = (parse_token(exercise, each.token) for each in failed)
+    larger = (case for case in cases if volume(case) > volume(than))
+    return roomiest_first(case for case in larger if _elements(exercise, case) <= UNASKED_ELEMENTS)[
+        :ROOMIER_CASES
+    ]
+
+
+def view_at_fault(
+    pool: Pool, result: ExerciseResult, hand_in: HandIn, settings: Settings, most_blocks: int = MOST_BLOCKS
+) -> StepView | None:
+    """At the first finding that can be seen. The simulator must find a fault in that case again.
+
+    If that case is a sliver, a fuller one with the same kind of fault takes its place.
+    """
+    findings = {token(case): (finding, case) for finding, case in faults_to_show(result)}
     hurried = replace(settings, capture_seconds=UNASKED_SECONDS)
     exercise = dataclasses.replace(EXERCISES[result.id], file=result.file)
     watcher = Watcher(pool, exercise, hand_in, hurried, UNASKED_SECONDS)
-    for (finding, _), (case, run) in zip(faults, watcher.runs([case for _, case in faults]), strict=False):
-        if isinstance(run, WatchedRun) and (focus := fault_in(run)):
-            return StepView(run, focus, f"{result.id}  {label(case)}", finding)
-    return None
+
+    def at_fault(cases: list[Case]) -> Iterator[tuple[Case, WatchedRun]]:
+        return (
+            (case, run) for case, run in watcher.runs(cases) if isinstance(run, WatchedRun) and fault_in(run)
+        )
+
+    if (first := next(at_fault([case for _, case in findings.values()]), None)) is None:
+        return None
+    case, run = first
+    finding, kind = findings[token(case)][0], watcher.finding(run.clues[0], case).kind
+    for other, again in at_fault(_roomier(result, case)) if is_sliver(run) else ():
+        found = watcher.finding(again.clues[0], other)
+        if found.kind == kind and fullness(again) > fullness(run):
+            case, run, finding = other, again, found
+            if not is_sliver(run):
+                break
+    title = f"{result.id}  {label(case)}"
+    return StepView(
+        run, opening(run), title, finding, most_blocks=most_blocks, is_substitute=run is not first[1]
+    )
 
 
 def fault_view(result: ExerciseResult, folder: str | os.PathLike[str]) -> StepView | None:
@@ -173,14 +231,13 @@ def fault_view(result: ExerciseResult, folder: str | os.PathLike[str]) -> StepVi
 def _scouted(exercise: Exercise) -> list[Case]:
     """A few small cases, smallest first."""
     cases = sorted(cases_for(exercise, DEFAULT_SEED), key=volume)
-    return [case for case in cases if _elements(exercise, case) <= UNASKED_ELEMENTS][:SCOUTED_CASES] or cases[
-        :1
-    ]
+    small = [case for case in cases if _elements(exercise, case) <= UNASKED_ELEMENTS] or cases[:1]
+    return [*small[:SCOUTED_CASES], *roomiest_first(small[SCOUTED_CASES:])[:ROOMIER_CASES]]
 
 
-def _asked_case(exercise: Exercise, token: str) -> Case:
+def _asked_case(exercise: Exercise, text: str) -> Case:
     try:
-        case = parse_token(exercise, token)
+        case = parse_token(exercise, text)
     except UserError as error:
         raise UsageError("bad_case", reason=error) from None
     if _elements(exercise, case) > ASKED_ELEMENTS:
@@ -206,8 +263,11 @@ def _view_of(subject: Subject, block: Block | None, launch: int | None) -> StepV
         raise KernelFailed(subject.name, subject.findings(clues))
     arranges = language_of(program.kernels[0]).arranges
     arranged = [each.kernel for each in recorded.launches if arranges]
+    follow = partial(
+        _follow, pool, subject.language, subject.arch, limits.SIMULATE_SECONDS, program, subject.inputs, 0
+    )
     run = WatchedRun(
-        recorded.launches, recorded.accesses, lambda file: sources.get(file, ""), arranged, clues
+        recorded.launches, recorded.accesses, lambda file: sources.get(file, ""), follow, arranged, clues
     )
     return StepView(
         run, opening(run, block, launch), subject.label, next(iter(subject.findings(clues)), None)
@@ -224,10 +284,11 @@ def watch(
     arguments: Sequence[str] = (),
     kernel_name: str | None = None,
 ) -> StepView:
-    """Step through what each block of an answer reads and writes, on the simulator.
+    """Step through each block of an answer on the simulator, with its values and where they came from.
 
     `case` is a token such as "N=300,BLOCK_N=128". Without it, this takes the smallest of a few small cases
-    that has a fault to show, or else one with several blocks. Raises UserError if there is nothing to see.
+    that has a fault to show, or else one with several blocks. It prefers those that are not mostly padding.
+    Raises UserError if there is nothing to see.
     In place of an exercise it takes a case file, or a script with its `arguments` and a `kernel_name`.
     """
     if is_script(exercise) or Path(exercise).suffix.lower() == ".json" or arguments or kernel_name:
@@ -244,7 +305,8 @@ def watch(
             obstacles.append((run, tried))
             continue
         runs.append((tried, run))
-        if fault_in(run) or sum(len(each.accesses) for _, each in runs) > SCOUTED_ACCESSES:
+        is_long = sum(len(each.accesses) for _, each in runs) > SCOUTED_ACCESSES
+        if not is_sliver(run) and (is_long or fault_in(run)):
             break
     if not runs:
         seen, tried = obstacles[0]
@@ -257,7 +319,7 @@ def watch(
     return StepView(run, opening(run, block, launch), f"{exercise}  {label(chosen)}", finding)
 
 
-def _interest(run: WatchedRun, block: Block | None) -> tuple[bool, bool, int]:
+def _interest(run: WatchedRun, block: Block | None) -> tuple[bool, bool, float, int]:
     grids = [launch.grid for launch in run.launches]
     has_block = block is None or any(block_number(block, grid) is not None for grid in grids)
-    return has_block, bool(run.clues), min(max(map(math.prod, grids), default=0), 3)
+    return has_block, bool(run.clues), fullness(run), min(max(map(math.prod, grids), default=0), 3)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -21,7 +22,7 @@ from tilecamp.languages.tilelang.interpreter.values import (
     joint_shape,
     merge,
 )
-from tilecamp.languages.tilelang.layouts import UnknownLayout
+from tilecamp.languages.tilelang.layouts import Layouts, UnknownLayout
 from tilecamp.languages.tilelang.syntax import Buffer, Constant, Memory, Parallel, Statement, Variable
 from tilecamp.records.chain import UNWRITTEN
 from tilecamp.records.dtypes import DTYPES, Array, is_float
@@ -30,6 +31,13 @@ from tilecamp.simulator.memory import Storage
 from tilecamp.simulator.provenance.flow import DATA, Flow
 from tilecamp.simulator.provenance.nodes import ID, Place, Reach
 from tilecamp.simulator.traffic import COMBINE
+
+
+def _holders(layouts: Layouts, memory: Memory, size: int) -> Array | None:
+    with suppress(UnknownLayout):
+        found = layouts.of_fragment(memory) if memory.scope == "fragment" else None
+        return found.threads if found and len(found.threads) == size else None
+    return None
 
 
 class TileFollower:
@@ -61,6 +69,12 @@ class TileFollower:
         return (
             value if value.origin is None and not is_float(variable.dtype) else value._replace(origin=origin)
         )
+
+    def noted(self, name: str, data: Array, is_trip: bool = False) -> None:
+        """A condition, or the counter of a loop, each of whose trips is a step."""
+        if self.flow.notes_control:
+            self.flow.step += is_trip
+            self.named(Variable(name, data.dtype.name), Value(data))
 
     def loaded(self, address: Address, value: Value) -> Value:
         batch, memory = self._batch, address.buffer.memory
@@ -121,7 +135,9 @@ class TileFollower:
             if memory.scope == "global" or buffer.strides:
                 storage = run.views[memory].storage if memory in run.views else 0
                 view = View(storage, buffer.dtype, geometry.shape, geometry.strides, self._start(buffer))
-            self._places[buffer] = Place(buffer.name, memory.scope, geometry.shape, buffer.dtype, view)
+            holders = partial(_holders, run.layouts, memory, math.prod(geometry.shape))
+            place = Place(buffer.name, memory.scope, geometry.shape, buffer.dtype, view, holders)
+            self._places[buffer] = place
         return self._places[buffer]
 
     def _on_chip(self, memory: Memory) -> OnChip:

@@ -80,7 +80,11 @@ def loop(batch: BlockBatch, statement: Loop) -> None:
     def turns(left: range) -> Iterator[Mask]:
         for (count,) in budget.paced(batch, statement, left, 1):
             batch.variables[statement.variable] = Value(start + count)
-            yield None if count < shortest else count < extent
+            going = None if count < shortest else count < extent
+            if batch.follower:
+                with batch.changed(mask=both(batch.mask, going)):
+                    batch.follower.noted(statement.variable.name, start + count, is_trip=True)
+            yield going
 
     batch.machine.trips += len(counts) * batch.trips_at_once
     with batch.changed(pipelined=batch.pipelined or statement.has_stages):

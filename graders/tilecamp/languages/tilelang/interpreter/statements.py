@@ -97,6 +97,8 @@ def branch(batch: BlockBatch, statement: If) -> None:
     truth = condition.data.astype(bool, copy=False)
     taint = restrict(condition.taint, batch.mask)
     batch.steer(condition)
+    if batch.follower:
+        batch.follower.noted("if", truth)
     _end_statement(batch)
     for taken, body in ((truth, statement.then), (~truth, statement.otherwise)):
         if body:

@@ -17,6 +17,9 @@ from tilecamp.simulator.traffic import COMBINE
 def named(host: Host, flow: Flow, name: str, value: Lanes) -> Lanes:
     """An index is recorded too, for its value to be shown. It gets no origin, so its uses cost nothing."""
     rank, is_data = len(value.shape), value.origin is not None or is_floating(value.data)
+    if value.tensor is not None and flow.notes_control:
+        distance = Lanes(value.data - value.tensor.view.offset, value.shape)
+        named(host, flow, f"{name} - {value.tensor.name}", distance)
     if value.tensor is not None or not (is_data or host.is_students_line):
         return value
     place = Place(name, "value", value.shape, value.data.dtype.name)
@@ -25,6 +28,13 @@ def named(host: Host, flow: Flow, name: str, value: Lanes) -> Lanes:
     reach = Reach(place, per_block(host.blocks, rank), offsets, live)
     origin = flow.stored(host.site, reach, value.data, value.traced)
     return Lanes(value.data, value.shape, None, value.taint, origin) if is_data else value
+
+
+def noted(host: Host, name: str, value: Lanes, is_trip: bool = False) -> None:
+    """A condition, or the counter of a loop, each of whose trips is a step."""
+    if host.flow and host.flow.notes_control and host.is_students_line:
+        host.flow.step += is_trip
+        named(host, host.flow, name, Lanes(value.data, value.shape))
 
 
 def _reach(host: Host, pointers: Lanes, live: Array | None, padded: Array | None = None) -> Reach:

@@ -186,6 +186,7 @@ class Walker(Expressions):
         if not isinstance(condition, tl.tensor):
             return self._block(branches[0] if plain(condition) else branches[1])
         taken = self._truth(condition)
+        following.noted(self.host, "if", Lanes(taken))
         sides = self._among_active(taken), self._among_active(~taken)
         if not sides[0].any() or not sides[1].any():
             return self._block(branches[0] if sides[0].any() else branches[1])
@@ -232,6 +233,12 @@ class Walker(Expressions):
                 self.frame.variables[name] = (
                     after[name] if everyone else self._merge(running, after[name], value)
                 )
+
+    def _note_trip(self, node: ast.For, name: str, counter: Lanes, running: Array) -> None:
+        if self.frame.function.is_students:
+            self.host.line = node.lineno
+            with self.only(running):
+                following.noted(self.host, name, counter, is_trip=True)
 
     def _While(self, node: ast.While) -> None:
         running, line = self._among_active(np.ones(1, bool)), self.host.line
@@ -281,7 +288,10 @@ class Walker(Expressions):
             counter = tl.tensor(
                 Lanes((start + trip * step).astype(numpy_type(dtype.to_ir(self.builder)))), dtype
             )
-            self._iteration(node.body, self._among_active(trip < trips), {name: counter})
+            running = self._among_active(trip < trips)
+            if self.host.flow:
+                self._note_trip(node, name, counter.handle, running)
+            self._iteration(node.body, running, {name: counter})
             if trip == 1:  # The first trip also computes what the others remember.
                 self.host.foresee((self.host.work - spent) * (most - 2))
                 self.host.foresee_operations((self.host.operations - operations) * (most - 2), line)
