@@ -10,6 +10,8 @@ from tilecamp.exercises.spec import Exercise
 
 SOLUTIONS = Path(__file__).parent.parent / "solutions"
 FAST = Path(__file__).parent / "fast"
+FAST_DECODING = FAST / "decoding"
+"""The fast answers that make up a decoding step, which share code."""
 
 
 def reference(exercise: Exercise) -> HandIn:
@@ -18,6 +20,8 @@ def reference(exercise: Exercise) -> HandIn:
 
 def fast_answer(exercise: Exercise) -> HandIn | None:
     """The tuned answer, as if handed in under the exercise's own file name."""
+    if (FAST_DECODING / exercise.file).exists():
+        return read_hand_in(FAST_DECODING)
     path = FAST / f"{exercise.id}.py"
     return HandIn({exercise.file: path.read_text(encoding="utf-8")}) if path.exists() else None
 

@@ -16,7 +16,7 @@ from typing import Any
 from measuring import SOLUTIONS, fast_answer, reference
 
 import tilecamp
-from tilecamp.exercises import EXERCISES, attention_backward
+from tilecamp.exercises import EXERCISES, attention_backward, decoding_stock
 from tilecamp.exercises.attention import causal_cudnn
 from tilecamp.exercises.cases import input_views, label, least_bytes
 from tilecamp.exercises.copy import clone
@@ -66,6 +66,12 @@ TARGETS = {
     "tl_layer_norm_backward": (replace(COMPILED, target=1.0),),
     "tl_cross_entropy": (replace(COMPILED, target=1.0),),
     "tl_attention_backward": (Peer("flash", 1.3), Peer("cuDNN", None, attention_backward.cudnn)),
+    "tl_gemv": (Peer("cuBLAS", 1.1),),
+    "tl_decode_attention": (
+        Peer("flash", 1.0),
+        Peer("cuDNN", 1.0, decoding_stock.cudnn),
+        Peer("copy", 0.8, clone),
+    ),
 }
 CAPSTONE = "llama"
 CAPSTONE_TARGET = 1.15
@@ -91,11 +97,11 @@ def peers_of(exercise: Exercise) -> tuple[Peer, ...]:
 
 
 def work_ratio(exercise: Exercise, peer: Peer) -> float:
-    """A copy moves its first input twice, so it is compared by bandwidth. Other peers do the same work."""
+    """A copy moves its largest input twice, so it is compared by bandwidth. Other peers do the same work."""
     if peer.function is not clone:
         return 1
     case = exercise.benchmark.speed_case
-    return least_bytes(exercise, case) / (2 * input_views(exercise, case)[0].view.end_byte)
+    return least_bytes(exercise, case) / (2 * max(each.view.end_byte for each in input_views(exercise, case)))
 
 
 def compile_answer(examiner: Examiner) -> Program | Exception:

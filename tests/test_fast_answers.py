@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tilecamp.capture.hand_in import HandIn
-from tilecamp.exercises import EXERCISES
+from tilecamp.capture.hand_in import HandIn, read_hand_in
+from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.gemm import sizes
 from tilecamp.exercises.spec import Case
-from tilecamp.judge.conditions import conditions_for
+from tilecamp.judge.conditions import Conditions, conditions_for
 from tilecamp.judge.grading import check_exercise
 from tilecamp.records.settings import Settings
 
@@ -50,3 +50,12 @@ def test_a_fast_answer_passes_on_a_gpu(pool, path):
 @each_answer
 def test_the_largest_tiles_are_right_at_ragged_edges(pool, path):
     assert_passes(pool, path, "cuda", LARGE_TILES[path.stem])
+
+
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.parametrize("exercise", of_task("task15"), ids=lambda exercise: exercise.id)
+def test_a_fast_answer_of_the_decoding_step_passes_with_its_compiled_code(pool, exercise):
+    hand_in = read_hand_in(ANSWERS[0].parent / "decoding")
+    result = check_exercise(pool, exercise, hand_in, Conditions(Settings(), compiled=True))
+    assert (result.verdict, result.findings, result.compiled) == ("pass", (), "ran")

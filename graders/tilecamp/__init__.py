@@ -32,12 +32,13 @@ _HOMES = {
     "trace": "tilecamp.tools.trace.tracing",
     "watch": "tilecamp.tools.watch.watching",
     "llama": "tilecamp.student.llama",
+    "decode": "tilecamp.student.decode",
     "load_exercises": "tilecamp.exercises.local",
     "Classroom": "tilecamp.classroom.staff.classroom",
     "Report": "tilecamp.records.report",
     "read_report": "tilecamp.records.report",
 }
-_NEED_LIBRARIES = ("debug", "dump", "profile", "determinism", "enable_cpu", "trace", "watch")
+_NEED_LIBRARIES = ("debug", "decode", "dump", "profile", "determinism", "enable_cpu", "trace", "watch")
 """On a thin client, each of these only says so."""
 
 __all__ = ["__version__", *_HOMES]  # noqa: F604

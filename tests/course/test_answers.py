@@ -29,6 +29,9 @@ def paced(claim):
         and claim.name != "consumers load for themselves"
     ):
         marks.append(pytest.mark.thorough)
+    if claim.exercise.task == "task15" and claim.says in ("wrong", "is the same", "times the right one"):
+        # Of this long task, CI runs the mistakes that are about more than wrong values.
+        marks.append(pytest.mark.thorough)
     return pytest.param(claim, marks=marks, id=f"{claim.exercise.id} {claim.name}")
 
 

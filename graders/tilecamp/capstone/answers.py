@@ -57,6 +57,12 @@ def with_programs(
 ) -> OperatorAnswer:
     """`prompt` is how many tokens the first pass reads. Every later pass reads one."""
     cases = model_cases(config, sorted({1, prompt}))[answer.exercise.function]
+    return captured(pool, hand_in, settings, answer, cases)
+
+
+def captured(
+    pool: Pool, hand_in: HandIn, settings: Settings, answer: OperatorAnswer, cases: Sequence[Case]
+) -> OperatorAnswer:
     with Examiner(pool, answer.exercise, hand_in, Conditions(settings)) as examiner:
         trials = list(examiner.capture(cases))
         programs = [trial.program for trial in trials if trial.program]

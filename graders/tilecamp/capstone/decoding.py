@@ -3,16 +3,21 @@
 Stock PyTorch and the student's operators both run through this code, so that only the operators differ.
 """
 
+import inspect
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from transformers import StaticCache
+from transformers import LlamaForCausalLM, StaticCache
 
-CACHE_GRANULE = 64
-"""Attention pads a mask of any other length, in every layer."""
+from tilecamp.capstone.protocol import Generate
+
+CACHE_KEYWORD = (
+    "cache" if "cache" in inspect.signature(LlamaForCausalLM.forward).parameters else "past_key_values"
+)
+"""Later versions of transformers warn of the old name."""
 
 Step = Callable[[], Any]
 """Feeds the latest token to the model, chooses the next, and returns its logits."""
@@ -26,13 +31,31 @@ class Decoded:
     """A row for each position of the prompt, and one for each later step."""
 
 
+def recorded(work: Callable[[], Any]) -> Callable[[], Any]:
+    """`work` as a CUDA graph, whose result is always in the same tensor. The work is also done once now."""
+    # Libraries set themselves up on a stream's first use, which a graph must not record.
+    stream = torch.cuda.Stream()
+    stream.wait_stream(torch.cuda.current_stream())
+    with torch.cuda.stream(stream):
+        work()
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream):
+        result = work()
+
+    def replay() -> Any:
+        graph.replay()
+        return result
+
+    return replay
+
+
 class Decoder:
     """The latest token and its position stay on the device, so that a step never waits for the host."""
 
     def __init__(self, model: Any, prompt: Sequence[int], count: int) -> None:
         self.model = model
         self.count = count
-        length = -(-(len(prompt) + count) // CACHE_GRANULE) * CACHE_GRANULE
+        length = Generate(tuple(prompt), count).cache_length
         self._cache = StaticCache(model.config, length)
         self._slots = torch.arange(length, device=model.device)
         self._prompt = torch.tensor(prompt, device=model.device)
@@ -53,20 +76,11 @@ class Decoder:
     def recorded_step(self) -> Step:
         """`step` as a CUDA graph, with the operators that the model has now."""
         self.start()
-        # Libraries set themselves up on a stream's first use, which a graph must not record.
-        stream = torch.cuda.Stream()
-        stream.wait_stream(torch.cuda.current_stream())
-        with torch.cuda.stream(stream):
-            self.step()
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
-            logits = self.step()
+        return recorded(self.step)
 
-        def replay() -> Any:
-            graph.replay()
-            return logits
-
-        return replay
+    def feed(self, token: int) -> None:
+        """Have the next step read this token, in place of the one that was chosen."""
+        self._token.fill_(token)
 
     def decode(self, forced: Sequence[int] | None = None, step: Step | None = None) -> Decoded:
         """With `forced`, the model is fed those tokens, whatever it would choose."""
@@ -74,7 +88,7 @@ class Decoder:
         tokens = [int(self._token)]
         for number in range(self.count - 1):
             if forced is not None:
-                self._token.fill_(forced[number])
+                self.feed(forced[number])
             rows.append((step or self.step)().clone())
             tokens.append(int(self._token))
         return Decoded(tokens, torch.cat(rows))
@@ -96,8 +110,8 @@ class Decoder:
             input_ids=tokens[None],
             position_ids=positions[None],
             attention_mask=mask[None, None],
-            past_key_values=self._cache,
             use_cache=True,
+            **{CACHE_KEYWORD: self._cache},
         ).logits[0]
         self._token.copy_(logits[-1:].argmax(-1))
         return logits

@@ -29,9 +29,9 @@ ROUNDS = 5
 
 class Compiled:
     def __init__(self, names: Sequence[str], programs: Sequence[Program]) -> None:
-        self._programs: dict[str, list[Program]] = {}
+        self.programs: dict[str, list[Program]] = {}
         for name, program in zip(names, programs, strict=True):
-            self._programs.setdefault(name, []).append(program)
+            self.programs.setdefault(name, []).append(program)
         kernels = DirectKernels()
         kernels.prepare(programs)
         self._resident = cache(lambda number: Resident(programs[number], kernels))
@@ -39,26 +39,34 @@ class Compiled:
 
     def watched(self) -> dict[str, CheckedOperator]:
         return {
-            name: CheckedOperator(name, programs, self._replay) for name, programs in self._programs.items()
+            name: CheckedOperator(name, programs, self.replay) for name, programs in self.programs.items()
         }
 
     def unwatched(self) -> Operators:
-        return {name: self._operator(programs) for name, programs in self._programs.items()}
+        return {name: self._operator(programs) for name, programs in self.programs.items()}
 
     def _operator(self, programs: Sequence[Program]) -> Callable[..., Any]:
         runs = {each.inputs[0].view.shape: self._resident(self._numbers[id(each)]).run for each in programs}
         tensors = len(programs[0].inputs)
         return lambda *arguments: runs[arguments[0].shape](arguments[:tensors])
 
-    def _replay(self, program: Program, tensors: Sequence[Any]) -> tuple[Any, Sequence[Clue]]:
+    def replay(self, program: Program, tensors: Sequence[Any]) -> tuple[Any, Sequence[Clue]]:
         with running(program):
             output = self._resident(self._numbers[id(program)]).run(tensors, poisoned=True)
             torch.cuda.synchronize()
         return output, ()
 
 
-class _Model:
+class ModelJob:
     """The handlers of the requests, in the order in which those come."""
+
+    def serve(self, channel: Channel) -> None:
+        # Every thread would repeat a print in a kernel, at every call.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        serve_on_gpu(
+            channel,
+            {Build: self.build, Weight: self.set_weight, Compile: self.compile, Generate: self.generate},
+        )
 
     def build(self, request: Build) -> None:
         self._model = random_model(request.config, "cuda")
@@ -75,13 +83,7 @@ class _Model:
 
 
 def run(channel: Channel) -> None:
-    # Every thread would repeat a print in a kernel, at every call.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-    model = _Model()
-    serve_on_gpu(
-        channel,
-        {Build: model.build, Weight: model.set_weight, Compile: model.compile, Generate: model.generate},
-    )
+    ModelJob().serve(channel)
 
 
 @torch.inference_mode()

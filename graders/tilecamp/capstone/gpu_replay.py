@@ -37,7 +37,10 @@ class DirectKernels(Kernels):
 
 
 class Resident:
-    """A Program that is ready to run. Raises Stop if a launch has no candidate that compiled."""
+    """A Program that is ready to run. Raises Stop if a launch has no candidate that compiled.
+
+    Its inputs must start where their storages do. Those that it updates in place are updated.
+    """
 
     def __init__(self, program: Program, kernels: Kernels) -> None:
         self._wholes = [given.view for given in program.inputs]

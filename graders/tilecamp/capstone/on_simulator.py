@@ -1,7 +1,7 @@
 """The model runs here, on the CPU, and sends each call of an operator to the simulator's workers."""
 
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ import torch
 from tilecamp import limits
 from tilecamp.capstone.answers import OperatorAnswer
 from tilecamp.capstone.decoding import Decoder
-from tilecamp.capstone.generation import CheckedOperator, generate
+from tilecamp.capstone.generation import CheckedOperator, Replay, generate
 from tilecamp.capstone.protocol import Generate, Generation
 from tilecamp.records.clues import Clue, Stop
 from tilecamp.records.program import Program
@@ -22,6 +22,22 @@ from tilecamp.simulator.gaps import compiling_is_on
 from tilecamp.simulator.stand_in_client import BackedSimulator
 
 
+@contextmanager
+def simulators(pool: Pool, arch: str, progress: Callable[[], object]) -> Iterator[Callable[[str], Replay]]:
+    """Gives a function that starts a simulator for a language. `progress` hears of each replay."""
+    with ExitStack() as stack:
+        # Between its own operations PyTorch's threads spin, on cores that the simulator needs.
+        stack.callback(torch.set_num_threads, torch.get_num_threads())
+        torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
+
+        def start(language: str) -> Replay:
+            worker = (pool, language, arch)
+            emulator = stack.enter_context(Emulator(*worker)) if compiling_is_on() else None
+            return partial(_replay, stack.enter_context(BackedSimulator(*worker, emulator)), progress)
+
+        yield start
+
+
 def run_on_simulator(
     pool: Pool,
     arch: str,
@@ -30,16 +46,11 @@ def run_on_simulator(
     request: Generate,
     progress: Callable[[], object],
 ) -> Generation:
-    with ExitStack() as stack:
-        # Between its own operations PyTorch's threads spin, on cores that the simulator needs.
-        stack.callback(torch.set_num_threads, torch.get_num_threads())
-        torch.set_num_threads(max(torch.get_num_threads() // 2, 1))
-        operators = {}
-        for name, answer in answers.items():
-            worker = (pool, answer.exercise.language, arch)
-            emulator = stack.enter_context(Emulator(*worker)) if compiling_is_on() else None
-            simulator = stack.enter_context(BackedSimulator(*worker, emulator))
-            operators[name] = CheckedOperator(name, answer.programs, partial(_replay, simulator, progress))
+    with simulators(pool, arch, progress) as start:
+        operators = {
+            name: CheckedOperator(name, answer.programs, start(answer.exercise.language))
+            for name, answer in answers.items()
+        }
         return generate(Decoder(model, request.prompt, request.count), operators)[0]
 
 
@@ -49,8 +60,15 @@ def _replay(
     # A worker's time limit is meant for one check, and a long text takes more.
     if simulator.worker().spent > limits.SIMULATE_SECONDS / 2:
         simulator.close()
-    replayed = simulator.replay(program, [each.view(torch.int16).numpy().tobytes() for each in tensors])
+    replayed = simulator.replay(program, [each.view(torch.uint8).numpy().tobytes() for each in tensors])
     if not replayed.outcome.finished:
         raise Stop(replayed.outcome.clues[-1])
     progress()
-    return torch.from_numpy(replayed.outputs[0].view(np.int16)).view(torch.bfloat16), replayed.outcome.clues
+    output, *updated = (
+        torch.from_numpy(values.view(np.uint8)).view(getattr(torch, view.dtype))
+        for values, view in zip(replayed.outputs, program.outputs, strict=True)
+    )
+    in_place = (tensor for tensor, given in zip(tensors, program.inputs, strict=True) if given.in_place)
+    for tensor, values in zip(in_place, updated, strict=True):
+        tensor.copy_(values)
+    return output, replayed.outcome.clues

@@ -1,11 +1,16 @@
 """What a run of the model is given and what it finds, in a form that can cross to the GPU's worker."""
 
-from typing import Any
+from typing import Any, Literal
 
 from tilecamp.records.base import Record
 from tilecamp.records.clues import Clue
 from tilecamp.records.llama_log import Agreement, Speed, Usage
 from tilecamp.records.requests import Call
+
+CACHE_GRANULE = 64
+"""Attention pads a mask of any other length, in every layer."""
+
+Weights = Literal["bfloat16", "int4"]
 
 
 class Build(Call[None], frozen=True):
@@ -41,6 +46,13 @@ class Remark(Record, frozen=True):
     shape: tuple[int, ...] = ()
 
 
+class StageTime(Record, frozen=True):
+    """All the calls of one stage in one decoding step, in microseconds."""
+
+    ours: float
+    stock: float
+
+
 class Generation(Record, frozen=True, kw_only=True):
     remarks: tuple[Remark, ...] = ()
     agreement: Agreement | None = None
@@ -49,8 +61,17 @@ class Generation(Record, frozen=True, kw_only=True):
     stock_tokens: tuple[int, ...] = ()
     usage: dict[str, Usage] = {}
     speeds: tuple[Speed, ...] = ()
+    times: dict[str, StageTime] = {}
+    """For a whole step, by stage: measured on a GPU, and otherwise estimated."""
+    copy_gbps: float | None = None
+    """What a plain copy reads and writes on that GPU."""
 
 
 class Generate(Call[Generation], frozen=True):
     prompt: tuple[int, ...]
     count: int
+    weights: Weights = "bfloat16"
+
+    @property
+    def cache_length(self) -> int:
+        return -(-(len(self.prompt) + self.count) // CACHE_GRANULE) * CACHE_GRANULE

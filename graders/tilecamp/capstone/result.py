@@ -1,16 +1,24 @@
 """What a run of the capstone gives back, and how it reads."""
 
 import textwrap
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from tilecamp.messages import Language, preferred_language, say
 from tilecamp.records.clues import printable
-from tilecamp.records.llama_log import LlamaLog, operator_table, speed_table
+from tilecamp.records.llama_log import Agreement, LlamaLog, operator_table, speed_table
 from tilecamp.records.report import Finding
 from tilecamp.show.text import aligned, device_line, finding_text, table_cells
 
 SHOWN_CHARACTERS = 4000
+
+
+def exit_status(findings: Iterable[tuple[str, Finding]], agreed: bool) -> int:
+    severities = {found.severity for _, found in findings}
+    if "error" in severities:
+        return 1
+    return 2 if "not_graded" in severities else 0 if agreed else 1
 
 
 @dataclass(frozen=True, repr=False)
@@ -23,10 +31,7 @@ class LlamaRun:
 
     @property
     def exit_status(self) -> int:
-        severities = {found.severity for _, found in self.findings}
-        if "error" in severities:
-            return 1
-        return 2 if "not_graded" in severities else 0 if self.log and self.log.passed else 1
+        return exit_status(self.findings, bool(self.log and self.log.passed))
 
     @property
     def passed(self) -> bool:
@@ -47,34 +52,29 @@ class LlamaRun:
         return f"<LlamaRun passed={self.passed}>"
 
 
-def _log_blocks(log: LlamaLog, language: Language) -> list[str]:
-    def quoted(key: str, text: str) -> str:
-        return f"{say(key, language)}\n{textwrap.indent(printable(text, SHOWN_CHARACTERS), '  ')}"
+def texts_block(prompt: str, text: str, stock_text: str, language: Language) -> str:
+    texts = {"llama_prompt": prompt, "llama_text": text}
+    if stock_text != text:
+        texts["llama_stock_text"] = stock_text
+    return "\n".join(
+        f"{say(key, language)}\n{textwrap.indent(printable(each, SHOWN_CHARACTERS), '  ')}"
+        for key, each in texts.items()
+    )
 
-    agreement = log.agreement
+
+def agreement_block(agreement: Agreement, language: Language) -> str:
+    error = "NaN" if agreement.error is None else f"{agreement.error:.1%}"
+    logits = say("llama_logits", language, error=error, allowed=f"{agreement.allowed:.1%}")
+    counts = {"same": agreement.same_tokens, "ties": agreement.near_ties, "others": agreement.other_tokens}
+    return f"{logits}\n{say('llama_tokens', language, **counts)}"
+
+
+def _log_blocks(log: LlamaLog, language: Language) -> list[str]:
     model = say("llama_model", language, name=log.model, layers=log.layers)
-    texts = [quoted("llama_prompt", log.prompt), quoted("llama_text", log.text)]
-    if log.stock_text != log.text:
-        texts.append(quoted("llama_stock_text", log.stock_text))
-    checks = [
-        say(
-            "llama_logits",
-            language,
-            error="NaN" if agreement.error is None else f"{agreement.error:.1%}",
-            allowed=f"{agreement.allowed:.1%}",
-        ),
-        say(
-            "llama_tokens",
-            language,
-            same=agreement.same_tokens,
-            ties=agreement.near_ties,
-            others=agreement.other_tokens,
-        ),
-    ]
     return [
         f"{model}\n{device_line(log.device, language)}",
-        "\n".join(texts),
+        texts_block(log.prompt, log.text, log.stock_text, language),
         aligned(table_cells(operator_table(log), language), left=2),
-        "\n".join(checks),
+        agreement_block(log.agreement, language),
         aligned(table_cells(speed_table(log), language)),
     ]

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
@@ -84,6 +85,10 @@ def _token_count(hand_in: HandIn, conditions: Conditions, tokens: int | None) ->
     if tokens is None:
         simulated = min(language_named(name).simulator_tokens for name in _languages(hand_in))
         return GPU_TOKENS if conditions.card else simulated
+    return checked_count(tokens)
+
+
+def checked_count(tokens: int) -> int:
     if not isinstance(tokens, int) or not FEWEST_TOKENS <= tokens <= MOST_TOKENS:
         raise UsageError("llama_bad_count", given=tokens, fewest=FEWEST_TOKENS, most=MOST_TOKENS)
     return tokens
@@ -100,7 +105,7 @@ def run_llama(
         # The GPU's worker imports its libraries meanwhile.
         starting = stack.enter_context(ThreadPoolExecutor(1)).submit(lambda: gpu and gpu.worker())
         model = find_llama(name)
-        request = _request(model, prompt, count)
+        request = request_for(model, prompt, count)
         answers = read_answers(pool, hand_in, settings)
         if not _capture_findings(answers):
             answers = {
@@ -117,17 +122,21 @@ def run_llama(
 
             loaded = model.load()
             calls = sum(calls_needed(model.config["num_hidden_layers"], count).values())
-            style = "llama {n}/{total} |{bar:20}| {remaining}"
-            with tqdm(total=calls, leave=False, disable=None, bar_format=style, mininterval=1) as bar:
+            with progress_bar(calls) as bar:
                 generated = run_on_simulator(pool, settings.arch, loaded, answers, request, bar.update)
-    findings = tuple(_remarks(generated, answers, hand_in))
+    findings = tuple(worded_remarks(generated, answers, hand_in))
     if generated.agreement is None:
         return LlamaRun(findings)
     log = _log(generated, generated.agreement, answers, model, prompt, conditions)
     return LlamaRun((*findings, *(("", finding(seen)) for seen in _disagreements(log))), log)
 
 
-def _request(model: Llama, prompt: str, count: int) -> Generate:
+def progress_bar(calls: int) -> Any:
+    style = "llama {n}/{total} |{bar:20}| {remaining}"
+    return tqdm(total=calls, leave=False, disable=None, bar_format=style, mininterval=1)
+
+
+def request_for(model: Llama, prompt: str, count: int) -> Generate:
     tokens = model.encode(prompt)
     most = min(MOST_TOKENS, model.config["max_position_embeddings"] - count)
     if most < 1:
@@ -141,7 +150,7 @@ def _capture_findings(answers: Mapping[str, OperatorAnswer]) -> tuple[tuple[str,
     return tuple((answer.exercise.id, found) for answer in answers.values() for found in answer.findings)
 
 
-def _remarks(
+def worded_remarks(
     generated: Generation, answers: Mapping[str, OperatorAnswer], hand_in: HandIn
 ) -> Iterator[tuple[str, Finding]]:
     for remark in generated.remarks:

@@ -42,7 +42,7 @@ OUTPUT_CLOSED = 141
 """What a shell reports for any command that `head` cuts short."""
 ANYWHERE = "lab init status ready check hint list doctor login logout submit llama compare".split()  # noqa: SIM905
 """The commands that work on macOS and Windows."""
-RUN_KERNELS_HERE = ("run", "watch", "debug", "dump", "profile", "determinism", "verify", "demo", "site")
+RUN_KERNELS_HERE = "run watch debug dump profile determinism decode verify demo site".split()  # noqa: SIM905
 """Those that a thin client on Linux lacks too."""
 
 

@@ -48,7 +48,10 @@ def budget_of(exercise: Exercise, case: Case) -> Budget | None:
 
 def shape_of(operand: Operand, case: Case) -> tuple[int, ...]:
     parts = (axis.partition("/") for axis in operand.axes)
-    return tuple(case.sizes[name] // int(divisor or 1) for name, _, divisor in parts)
+    return tuple(
+        (int(name) if name.isdecimal() else case.sizes[name]) // int(divisor or 1)
+        for name, _, divisor in parts
+    )
 
 
 def volume(case: Case) -> int:
@@ -122,6 +125,8 @@ def _drawn_values(exercise: Exercise, case: Case, bits: int | None = None) -> li
         shape = shape_of(operand, case)
         if bits is None or is_float(operand.dtype):
             values = family(generator, shape, position)
+            if operand.as_shares:
+                values = np.rint(values * (case.sizes[operand.indexes] - 1))
         elif operand.indexes:
             values = integers(case.values, generator, shape, 0, case.sizes[operand.indexes] - 1)
         else:
@@ -198,7 +203,7 @@ def parse_token(exercise: Exercise, text: str) -> Case:
         raise UserError(f"{exercise.id} has no budget named {case.budget!r}")
     for axis in (axis for each in exercise.operands for axis in each.axes):
         name, _, divisor = axis.partition("/")
-        if case.sizes[name] % int(divisor or 1):
+        if divisor and case.sizes[name] % int(divisor):
             raise UserError(f"{name} must be a multiple of {divisor}")
     families = {**COMMON, **exercise.values}
     if case.values not in families:

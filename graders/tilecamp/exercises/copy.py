@@ -4,5 +4,5 @@ from typing import Any
 
 
 def clone(source: Any, *others: Any) -> Any:
-    """A plain copy of the first argument, which any kernel can be timed beside."""
-    return source.clone()
+    """A plain copy of the largest argument, which any kernel can be timed beside."""
+    return max((source, *others), key=lambda each: getattr(each, "nbytes", 0)).clone()

@@ -23,7 +23,7 @@ class Operand:
 
     name: str
     axes: tuple[str, ...]
-    """Each is the name of a size, or a part of one, such as "D/2"."""
+    """Each is the name of a size, a part of one, such as "D/2", or a number, such as "1"."""
     dtype: str
     only_shape: bool = False
     """Whether an answer needs just its shape, so that it is no part of the traffic."""
@@ -33,6 +33,8 @@ class Operand:
     """For an input: whether an answer updates it, which makes it one of the results."""
     part: tuple[str, ...] = ()
     """If an answer moves only a part of it, as of a KV cache: the shape of that part, for the traffic."""
+    as_shares: bool = False
+    """For indices: whether the spec's own families give each as a share of the way along its axis."""
 
 
 @dataclass(frozen=True)

@@ -104,7 +104,7 @@ def _in_cases(exercise: Exercise, cases: Sequence[Case]) -> Iterator[SpecError]:
     families = {**COMMON, **exercise.values}
     for case in cases:
         for axis in (axis for each in exercise.operands for axis in (*each.axes, *each.part)):
-            if axis.partition("/")[0] not in case.sizes:
+            if not axis.isdecimal() and axis.partition("/")[0] not in case.sizes:
                 path = place(exercise, "inputs", "output", "outputs", text=axis)
                 yield SpecError("spec_bad_axis", path=path, name=axis, case=label(case))
         if case.values not in families:

@@ -84,7 +84,7 @@ def _bounds(exercise: Exercise, case: Case, sliced: Case) -> dict[int, tuple[int
     """The range of each input of integers: its axis for indices, and else what is drawn for a slice."""
     bounds, drawn = {}, cache(partial(input_values, exercise, sliced))
     for number, each in enumerate(exercise.inputs):
-        if each.indexes:
+        if each.indexes and not each.as_shares:
             bounds[number] = 0, case.sizes[each.indexes]
         elif not is_float(each.dtype):
             low, high = int(drawn()[number].min()), int(drawn()[number].max())

@@ -40,6 +40,21 @@ def triangle(A):
         B[row, column] = total
     return B
 
+@tilelang.jit
+def by_vectors(A):
+    A: T.Tensor((64, 64), T.float32)
+    B = T.empty((64, 64), T.float32)
+    with T.Kernel(8, threads=128) as block:
+        row, first = block * 8 + T.get_thread_binding() // 16, T.get_thread_binding() % 16 * 4
+        held = T.alloc_local((4,), T.float32)
+        T.pdl_trigger()
+        T.pdl_sync()
+        for k in T.vectorized(4):
+            held[k] = A[row, first + k]
+        for k in T.vectorized(4):
+            B[first + k, row] = held[k]
+    return B
+
 def through_columns(layout):
     @tilelang.jit
     def kernel(A):
@@ -187,3 +202,10 @@ def test_blocks_that_do_different_work_are_counted_apart(tmp_path):
 def test_a_sample_is_spread_along_the_first_axis_too():
     sample = Machine([], "sm_80", sampling=True).blocks_to_run((32, 16, 4))
     assert [block % 32 for block in sample] == [4, 12, 20, 28]
+
+
+def test_a_vectorized_loop_makes_one_request_only_where_its_elements_are_neighbours(tmp_path):
+    launch = of_kernel(tmp_path, "by_vectors")
+    warps = 8 * 4
+    assert (named(launch, "load").tally.requests, named(launch, "load").tally.sectors) == (warps, 16 * warps)
+    assert named(launch, "store").tally.requests == 4 * warps

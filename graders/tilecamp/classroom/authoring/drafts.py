@@ -27,6 +27,7 @@ LOG_CELLS = {"doctor": ("doctor_task", "doctor_log"), "llama": ("llama_log_task"
 BACKGROUND = "background.md"
 """Beside a task's specs: what its opening says that their statements rely on."""
 MODEL_CELLS = ("llama_task", "llama_run")
+DECODING_CELLS, DECODING_TASK = ("decode_task", "decode_run"), "task15"
 CASES_FILE, REPORT_CELLS, REPORT_TASK = "cases.csv", ("closing_1", "closing_2"), "task10"
 
 
@@ -129,6 +130,8 @@ class Drafting:
         if {*LOGS["llama"].needs} <= {*plan.entry.exercises}:
             yield from self._copies(self._home(EXERCISES[LOGS["llama"].needs[0]]), MODEL_CELLS)
         yield from self._log_cells("llama")
+        if DECODING_TASK in map(self._home, plan.exercises):
+            yield from self._copies(DECODING_TASK, DECODING_CELLS)
         if plan.entry.reflection:
             yield from self._reflection()
         extra = (plan.entry.reflection, self.settings.speed) if self.is_own else ()

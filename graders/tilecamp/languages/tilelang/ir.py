@@ -133,6 +133,21 @@ def is_parallel(node: Any) -> bool:
     return isinstance(node, tirx.For) and node.kind == tirx.ForKind.PARALLEL
 
 
+def moved_as_vectors(loop: Any) -> set[Any]:
+    """The buffers of which a T.vectorized loop with one store takes the next element in each trip."""
+    is_fixed = all(isinstance(each, tirx.IntImm) for each in (loop.min, loop.extent)) and not loop.min.value
+    if loop.kind != tirx.ForKind.VECTORIZED or not is_fixed or not isinstance(loop.body, tirx.BufferStore):
+        return set()
+    analyzer, later = tvm.arith.Analyzer(), {loop.loop_var: loop.loop_var + 1}
+
+    def advances(access: Any) -> bool:
+        steps = [analyzer.simplify(tirx.stmt_functor.substitute(at, later) - at) for at in access.indices]
+        return [getattr(step, "value", None) for step in steps] == [0] * (len(steps) - 1) + [1]
+
+    accesses = nodes_in(loop.body, (tirx.BufferLoad, tirx.BufferStore))
+    return {each.buffer for each in accesses} - {each.buffer for each in accesses if not advances(each)}
+
+
 def is_product(node: Any) -> bool:
     """Whether a statement is a `T.gemm`, in any of its forms."""
     return (

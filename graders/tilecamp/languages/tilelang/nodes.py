@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from tilelang.ir import get_stmt_span
 
 from tilecamp.languages.tilelang import syntax
-from tilecamp.languages.tilelang.ir import dtype_name, is_parallel, tvm
+from tilecamp.languages.tilelang.ir import dtype_name, is_parallel, moved_as_vectors, tvm
 from tilecamp.languages.tilelang.syntax import Body, Buffer, Call, Constant, Expression, Memory, Variable
 from tilecamp.records.clues import Site, Stop, clue
 from tilecamp.records.dtypes import DTYPES
@@ -126,7 +126,10 @@ class _Translator:
                 self.refuse(f"{node.name}: {node.dtype}")
             memory = self.memories[node.data]
             shape, strides = self.expressions(node.shape), self.expressions(node.strides)
-            self.buffers[node] = Buffer(str(node.name), memory, self.dtype(node), shape, strides)
+            # A view that was never given to a variable has no name of its own.
+            self.buffers[node] = Buffer(
+                str(node.name) or memory.name, memory, self.dtype(node), shape, strides
+            )
             memory.buffers.append(self.buffers[node])
         return self.buffers[node]
 
@@ -336,7 +339,8 @@ class _Translator:
         has_stages = "num_stages" in node.annotations
         body = self.tile_loop_body(node) if has_stages else self.statement(node.body)
         stages = int(node.annotations["num_stages"]) if has_stages else 0
-        return (syntax.Loop(self.site, variable, start, extent, step, body, has_stages, stages),)
+        vectors = tuple(map(self.buffer, moved_as_vectors(node)))
+        return (syntax.Loop(self.site, variable, start, extent, step, body, has_stages, stages, vectors),)
 
     def tile_loop_body(self, loop: Any) -> Body:
         self.tile_loops += 1

@@ -165,6 +165,8 @@ class Loop(Statement):
     body: Body
     has_stages: bool
     stages: int = 0
+    vectors: tuple[Buffer, ...] = ()
+    """For T.vectorized: the buffers whose accesses in all the trips join into one for each thread."""
 
 
 @dataclass(eq=False)

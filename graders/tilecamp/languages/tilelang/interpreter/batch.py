@@ -17,6 +17,7 @@ from tilecamp.languages.tilelang.syntax import (
     Buffer,
     Call,
     Constant,
+    Loop,
     Memory,
     Node,
     SafeValues,
@@ -171,6 +172,8 @@ class BlockBatch:
         """In a T.Parallel or a tile operation, the number of each lane's iteration."""
         self.pipelined = False
         """Whether a T.Pipelined with stages is open."""
+        self.loop: Loop | None = None
+        """The innermost serial loop that is open."""
         self.placed = False
         """Whether a loop or a tile operation has already given each thread the elements that it holds."""
         self.filling_fragment = False

@@ -193,13 +193,27 @@ class TileReporter:
             operation,
             view,
             elements,
-            by_thread=cache(lambda: (_addresses(address, start), self._schedule(address, itemsize))),
+            by_thread=cache(lambda: self._by_thread(address, start, itemsize)),
             offsets=lambda: among_idle(address.offsets + view.offset, mask, shape),
             overhang=lambda: _overhang(address, view),
             calls=_calls(batch, mask),
             warps=-(-self._threads // WARP) if _is_repeated(address) else 1,
         )
         self._machine.report_access(access)
+
+    def _by_thread(self, address: Address, start: int, itemsize: int) -> tuple[Array, Array]:
+        """The first trip of a T.vectorized loop makes the whole vector's request, and the others none."""
+        batch = address.batch
+        addresses, schedule = _addresses(address, start), self._schedule(address, itemsize)
+        loop, strides = batch.loop, batch.run.geometries[address.buffer].strides
+        if not (loop and address.buffer in loop.vectors and strides[-1] == 1 and len(schedule) == 1):
+            return addresses, schedule
+        if batch.variables[loop.variable].data.any():
+            return np.full_like(addresses, IDLE), schedule
+        trips = np.arange(literal(batch, loop.extent))[:, None]
+        whole = np.where(addresses[:, None] == IDLE, IDLE, addresses[:, None] + trips * itemsize)
+        turns = np.where(schedule == IDLE, IDLE, schedule + trips * addresses.shape[1])
+        return whole.reshape(len(whole), -1), turns
 
     def _conflicts(self, address: Address) -> Array | int:
         batch, memory = address.batch, address.buffer.memory

@@ -87,7 +87,7 @@ def loop(batch: BlockBatch, statement: Loop) -> None:
             yield going
 
     batch.machine.trips += len(counts) * batch.trips_at_once
-    with batch.changed(pipelined=batch.pipelined or statement.has_stages):
+    with batch.changed(loop=statement, pipelined=batch.pipelined or statement.has_stages):
         done = _run_together(batch, statement, counts, start, extent) if len(counts) >= FEWEST_TRIPS else 0
         repeat(batch, statement.body, turns(counts[done:]))
 
@@ -131,6 +131,8 @@ def _run_together(batch: BlockBatch, loop: Loop, counts: range, start: Array, ex
 
 def _may_run_together(batch: BlockBatch, loop: Loop) -> bool:
     if batch.follower or (batch.reporter and not (batch.by_thread and batch.machine.counts_only)):
+        return False
+    if batch.reporter and loop.vectors:
         return False
     memories, views = loop.reads | loop.writes, batch.run.views
     storages = [views[memory].storage for memory in memories if memory in views]

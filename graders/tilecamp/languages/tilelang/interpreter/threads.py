@@ -102,6 +102,11 @@ def sync_warp(batch: BlockBatch, call: Call, *members: Expression) -> None:
     """The lanes of a warp already go in step here."""
 
 
+@operation("pdl_trigger", "pdl_sync")
+def dependent_launch(batch: BlockBatch, call: Call) -> None:
+    """A launch never starts before the one ahead of it has ended here."""
+
+
 def _from_lanes(batch: BlockBatch, value: Value, lanes: Array) -> Value:
     """What each thread gets from the given lane of its own warp."""
     source = batch.threads - batch.threads % WARP + lanes % WARP

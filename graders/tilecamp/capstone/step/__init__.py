@@ -1,0 +1,1 @@
+"""`tilecamp decode`: every launch of a decoding step on a student's kernels."""

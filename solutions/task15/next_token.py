@@ -1,0 +1,102 @@
+"""Task 15: the choice of the next token.  任务 15：选出下一个词元。"""
+
+import tilelang
+import tilelang.language as T
+
+
+@tilelang.jit
+def best_of_parts(logits):
+    """Return the best logit of each part of the vocabulary, and its token.
+
+    把词表分成若干段，返回每一段里最大的 logit 和它对应的词元。
+    """
+    V = T.const("V")
+    logits: T.Tensor((V,), T.bfloat16)
+
+    # Step 1. Give each block a part, and find its largest logit. What must the cells past the end hold?
+    #         每个线程块负责一段，找出其中最大的 logit。超出末尾的位置应该填什么？
+    # Step 2. Find the first token that has this logit.
+    #         找出取到这个值的第一个词元。
+    ### BEGIN SOLUTION
+    WIDTH = 1024
+    best_logits = T.empty((T.ceildiv(V, WIDTH),), T.float32)
+    best_tokens = T.empty((T.ceildiv(V, WIDTH),), T.int32)
+
+    with T.Kernel(T.ceildiv(V, WIDTH), threads=128) as part:
+        scores = T.alloc_fragment((WIDTH,), T.float32)
+        tokens = T.alloc_fragment((WIDTH,), T.int32)
+        best = T.alloc_fragment((1,), T.float32)
+        first = T.alloc_fragment((1,), T.int32)
+        for j in T.Parallel(WIDTH):
+            token = part * WIDTH + j
+            scores[j] = T.if_then_else(token < V, T.cast(logits[token], T.float32), -T.infinity(T.float32))
+        T.reduce_max(scores, best, dim=0)
+
+        # An argmax is two reductions: the largest value, and then the smallest index that has it.
+        # argmax 就是两次归约：先求最大值，再求取到它的最小下标。
+        for j in T.Parallel(WIDTH):
+            tokens[j] = T.if_then_else(scores[j] == best[0], part * WIDTH + j, V)
+        T.reduce_min(tokens, first, dim=0)
+        T.copy(best, best_logits[part])
+        T.copy(first, best_tokens[part])
+
+    return best_logits, best_tokens
+    ### END SOLUTION
+
+
+@tilelang.jit
+def begin_next_step(best_logits, best_tokens, embeddings, x, position):
+    """Choose among the parts, and prepare the next step. You may change the inputs.
+
+    在各段之间做出选择，并为下一步做好准备。这个内核的参数可以随意改。
+    """
+    # Step 3. In one block, choose among the parts by the same rule.
+    #         用一个线程块，按同样的规则在各段之间选择。
+    # Step 4. Copy the token's embedding to x, and add 1 to the position. How many threads should add?
+    #         把这个词元的嵌入向量拷进 x，再把位置加 1。应该由几个线程来加？
+    ### BEGIN SOLUTION
+    PARTS, V, K = T.const("PARTS, V, K")
+    best_logits: T.Tensor((PARTS,), T.float32)
+    best_tokens: T.Tensor((PARTS,), T.int32)
+    embeddings: T.Tensor((V, K), T.bfloat16)
+    x: T.Tensor((K,), T.bfloat16)
+    position: T.Tensor((1,), T.int32)
+    token = T.empty((1,), T.int32)
+
+    with T.Kernel(1, threads=128):
+        WIDTH = max(tilelang.next_power_of_2(PARTS), 128)
+        scores = T.alloc_fragment((WIDTH,), T.float32)
+        tokens = T.alloc_fragment((WIDTH,), T.int32)
+        best = T.alloc_fragment((1,), T.float32)
+        chosen = T.alloc_fragment((1,), T.int32)
+        for j in T.Parallel(WIDTH):
+            scores[j] = T.if_then_else(j < PARTS, best_logits[j], -T.infinity(T.float32))
+        T.reduce_max(scores, best, dim=0)
+        for j in T.Parallel(WIDTH):
+            tokens[j] = T.if_then_else(scores[j] == best[0], best_tokens[j], V)
+        T.reduce_min(tokens, chosen, dim=0)
+
+        # The next step finds its inputs where this one found its own, so the host has nothing to do.
+        # 下一步的输入就放在这一步读取输入的地方，主机什么都不用做。
+        row = chosen[0]
+        T.copy(embeddings[row, :], x)
+        for only in T.Parallel(1):
+            token[only] = row
+            position[only] += 1
+
+    return token
+    ### END SOLUTION
+
+
+def tl_next_token(logits, embeddings, x, position):
+    """Return the first token with the largest logit, as int32 (1,). Set x to its embedding, and advance.
+
+    返回 logit 最大的第一个词元，形状为 (1,) 的 int32；把 x 设为它的嵌入向量，并把 position 加 1。
+    """
+    return begin_next_step(*best_of_parts(logits), embeddings, x, position)
+
+
+# Budget: two launches at most, and at most 2.5 times the least traffic. At least 4 blocks share a
+# vocabulary of over 32,000 tokens, and their threads share the work.
+# 预算：最多启动两次内核，访存量不超过最小访存量的 2.5 倍。词表超过 32000 个词元时，至少要由 4 个线程块分
+# 担，块内的线程也必须分工。

@@ -1,0 +1,20 @@
+"""The listed cases of tl_gemv_residual. `tilecamp check .` adds drawn ones, as the grader does.
+
+tl_gemv_residual 的公开用例。`tilecamp check .` 会像评分时一样，再加上随机抽取的用例。
+"""
+
+from pathlib import Path
+
+import pytest
+
+import tilecamp
+
+SIZES = [
+    {"N": 5, "K": 576},
+    {"N": 128, "K": 2048},
+]
+
+
+@pytest.mark.parametrize("sizes", SIZES, ids=str)
+def test_tl_gemv_residual(sizes):
+    tilecamp.assert_passes("tl_gemv_residual", Path(__file__).parent, **sizes)
