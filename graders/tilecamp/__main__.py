@@ -1,5 +1,17 @@
-"""`python -m tilecamp`."""
+"""`tilecamp`, and `python -m tilecamp`."""
 
-from tilecamp.cli import main
+import sys
 
-raise SystemExit(main())
+
+def main() -> int:
+    if sys.argv[1:2] == ["check"]:
+        from tilecamp.student.head_start import start_servers
+
+        start_servers(sys.argv[2:])
+    from tilecamp import cli
+
+    return cli.main()
+
+
+if __name__ == "__main__":
+    raise SystemExit(main())
