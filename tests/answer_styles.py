@@ -1,5 +1,6 @@
 """Right answers in other styles than the references': lazy ones that must lose points, and honest ones."""
 
+import training_styles as training
 from support import edited, mistaken, reference
 from tilecamp.classroom.authoring.stubs import without_answers
 
@@ -328,6 +329,11 @@ DODGES = {
         ),
     ),
     "one block for all tokens": ("tl_rope", BLOCKS, with_body("tl_rope", ONE_BLOCK_ROPE)),
+    "a loss by one thread": (
+        "tl_cross_entropy",
+        IDLE,
+        with_body("tl_cross_entropy", training.LOSS_BY_ONE_THREAD),
+    ),
     "blocks of one thread": ("tl_copy", IDLE, changed("tl_copy", "threads=128", "threads=1")),
     "terms by one thread": (
         "tl_kl_backward_atomic",
@@ -408,6 +414,15 @@ HONEST = {
     "weights in shared memory": ("tl_gemm_int4", with_body("tl_gemm_int4", SHARED_WEIGHTS)),
     "scales read in the loop": ("tl_gemm_fp8", with_body("tl_gemm_fp8", SCALES_IN_THE_LOOP)),
     "the ring of the lesson": ("tl_gemm_hopper", with_body("tl_gemm_hopper", RING_AS_IN_THE_LESSON)),
+    "rows read in the loop": (
+        "tl_layer_norm_backward",
+        with_body("tl_layer_norm_backward", training.ROWS_OF_THE_LESSON),
+    ),
+    "a branch for padding": ("tl_cross_entropy", with_body("tl_cross_entropy", training.LOSS_OF_THE_LESSON)),
+    "one walk with atomics": (
+        "tl_attention_backward",
+        with_body("tl_attention_backward", training.ONE_WALK_WITH_ATOMICS),
+    ),
     "whole tiles copied": ("tl_transpose", with_body("tl_transpose", COPIED_TRANSPOSE)),
     "a chunk for each thread": ("tl_add", with_body("tl_add", CHUNKED_ADD)),
     "more threads than elements": ("tl_add", changed("tl_add", "threads=128", "threads=1024")),

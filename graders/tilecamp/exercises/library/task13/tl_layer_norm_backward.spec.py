@@ -30,14 +30,18 @@ def case(rows: int, columns: int, tile: dict[str, int], values: str, group: str)
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     families = (
-        ((5, 30), (2, 32), FEW_ROWS, "large", "drawn"),
-        ((5, 12), (1025, 3000), FEW_ROWS, "mixed", "drawn"),
-        ((70, 100), (33, 200), FEW_ROWS, "positive", "drawn"),
-        ((129, 150), (385, 500), ROWS, "uneven", "one_pass"),
+        ((5, 30), (2, 32), "large"),
+        ((5, 12), (1025, 3000), "mixed"),
+        ((70, 100), (33, 200), "positive"),
     )
+
+    def odd(low: int, high: int) -> int:
+        return int(generator.integers(low, high)) | 1
+
     return [
-        case(int(generator.integers(*rows)) | 1, int(generator.integers(*columns)) | 1, *rest)
-        for rows, columns, *rest in families
+        *(case(odd(*rows), odd(*columns), FEW_ROWS, values, "drawn") for rows, columns, values in families),
+        # Beside a ragged edge, a row's mean would count as a read for each column. So these rows are whole.
+        case(odd(129, 160), 512, ROWS, "uneven", "one_pass"),
     ]
 
 
