@@ -41,6 +41,7 @@ def parser() -> argparse.ArgumentParser:
     cpu = commands.add_parser("cpu", parents=[judging], help="verdicts without a GPU")
     cpu.add_argument("--arch", choices=get_args(Arch), default=Settings().arch)
     cpu.add_argument("--cases", type=positive, help="so many small cases, in place of a whole check")
+    cpu.add_argument("--again", type=Path, metavar="FILE", help="only its failures, each on one case")
     gpu = commands.add_parser("gpu", parents=[judging], help="verdicts of TileLang's stock build")
     gpu.add_argument("--cases", type=positive, default=3, help="at most so many for an edit")
     gpu.add_argument("--known", type=Path, nargs="+", default=[], metavar="FILE", help="results so far")
@@ -73,7 +74,10 @@ def judge_edits(edits: list[Edit], asked: argparse.Namespace) -> int:
     left = [edit for edit in edits if edit.id not in graded]
     judge: EditJudge
     if asked.command == "cpu":
-        judge = LaptopJudge(asked.arch, asked.cases)
+        earlier = read_results([asked.again] if asked.again else [], edits, "cpu")
+        failures = {name: each for name, each in earlier.items() if each.failed}
+        left = [edit for edit in left if edit.id in failures or not asked.again]
+        judge = LaptopJudge(asked.arch, asked.cases, failures)
     else:
         judge = stock = StockJudge(read_results(files, edits, "cpu"), asked.cases)
         if problem := stock.check_machine():

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, tensor_bytes, token
+from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, tensor_bytes, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 
 from .generator import Edit, digest
@@ -25,6 +25,12 @@ def few_cases(edit: Edit, most: int, most_bytes: int) -> list[Case]:
     even = [case for case in small if not any(size % ROUND for size in case.sizes.values() if size > ROUND)]
     others = sorted(small, key=lambda case: digest(edit.id + token(case)))
     return [*{token(case): case for case in (*ragged[-1:], *even[-1:], *others)}.values()][:most]
+
+
+def smallest_failed(edit: Edit, tokens: tuple[str, ...]) -> list[Case]:
+    """The case of a whole check that a finding would be shown at."""
+    failed = [case for case in cases_for(edit.exercise, DEFAULT_SEED) if token(case) in tokens]
+    return sorted(failed, key=volume)[:1]
 
 
 def failed_cases(edit: Edit, tokens: tuple[str, ...], most: int) -> list[Case]:

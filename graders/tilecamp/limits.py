@@ -29,6 +29,12 @@ LOCATING_SECONDS = 30
 FOLLOWED_VALUES = 4_000_000
 """In the one run that is followed, to find where a wrong element came from."""
 FOLLOWED_OPERATIONS = 8000
+FOLLOWED_BYTES = 16 * MIB
+FOLLOWING_SECONDS = 10
+REWORKED_VALUES = 6_000_000
+"""For trying each kind of possible cause on those values."""
+PROBED_VALUES = 6_000_000
+"""For running the reference on changed inputs, to find which of them an element needs."""
 EMULATE_SECONDS = 120
 """For compiling and emulating all of an exercise's cases."""
 EMULATED_CASES = 3

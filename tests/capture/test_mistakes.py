@@ -7,6 +7,7 @@ import pytest
 from answers import GRID, RIGHT, STORE, kernel, wrapping
 from support import explained, judge, kinds, reference, spec
 from tilecamp.exercises.spec import Case
+from tilecamp.exercises.taught import taught
 
 CASE = Case({"N": 300}, {"BLOCK_N": 128})
 
@@ -134,7 +135,7 @@ def test_mistake_is_explained(pool, name):
     assert words in found.message
     assert "Traceback" not in found.message
     assert found.zh.message != found.message
-    assert bool(found.lesson) == bool(found.line and kind not in ("syntax_error", "missing_module"))
+    assert bool(found.lesson) == bool(found.line and kind not in taught().untaught)
 
 
 def test_an_exercise_can_forbid_copies(pool):

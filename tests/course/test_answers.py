@@ -10,6 +10,7 @@ from tilecamp.classroom.authoring.verify import claims
 from tilecamp.exercises import EXERCISES, of_task
 from tilecamp.exercises.cases import cases_for, volume
 from tilecamp.exercises.needs import is_emulated
+from tilecamp.exercises.taught import taught
 from tilecamp.judge import examiner
 from tilecamp.judge.benchmark import run_benchmark
 from tilecamp.judge.conditions import conditions_for
@@ -42,9 +43,8 @@ def test_an_answer_gets_its_verdict(pool, claim):
     assert claim.objection(result) == "", explained(result)
     assert result.compiled == "ran" or not is_reference, explained(result)
     assert (result.points == claim.exercise.points) == is_reference
-    assert all(
-        each.lesson and each.zh.lesson for each in result.findings if each.severity == "error" and each.line
-    )
+    errors = [each for each in result.findings if each.severity == "error" and each.line]
+    assert all(each.lesson and each.zh.lesson for each in errors if each.kind not in taught().untaught)
 
 
 @pytest.mark.parametrize("task", TASKS)

@@ -62,6 +62,20 @@ REFUSED = {
         "value = T.cast(values[j]",
         "Local buffer `values`",
     ),
+    "three warps": (
+        "tl_gemm",
+        "threads=threads)",
+        "threads=96)",
+        "with T.Kernel",
+        "among 96 threads, though",
+    ),
+    "threads that do not divide a row": (
+        "tl_rms_norm",
+        "T.Kernel(M, threads=256)",
+        "T.Kernel(M, threads=96)",
+        "with T.Kernel",
+        "fragment `values` among 96 threads",
+    ),
     "too many stages": ("tl_gemm", "=num_stages)", "=64)", "for step in T.Pipelined", "KiB of shared"),
     "a tile too large": (
         "tl_transpose",

@@ -43,7 +43,7 @@ def test_a_finding_names_the_result_that_is_wrong(pool, name):
     result = judge(pool, mistake.exercise, mistake.source)
     assert result.verdict == "fail"
     assert mistake.is_named_by(result.findings), explained(result)
-    assert all(each.line for each in result.findings), explained(result)
+    assert all(each.line or each.kind == "wrong_values" for each in result.findings), explained(result)
 
 
 @pytest.mark.slow

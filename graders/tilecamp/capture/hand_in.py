@@ -1,5 +1,6 @@
 """Reading a student's folder: its Python files as text, and nothing through a link."""
 
+import ast
 import os
 import re
 import stat
@@ -40,6 +41,19 @@ class HandIn:
             clue("misnamed_file", name=file, found=alike[0]) if alike else clue("missing_file", name=file)
         )
         return self.refused.get(file) or self.refused.get("") or missing
+
+    def end_of_block(self, site: Site) -> Site | None:
+        """The last statement inside the `with` that starts on this line, if one does."""
+        try:
+            nodes = ast.walk(ast.parse(self.sources.get(site.file, "")))
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            return None
+        for node in nodes:
+            if isinstance(node, ast.With) and node.lineno == site.line:
+                return Site(
+                    site.file, max(each.lineno for each in ast.walk(node) if isinstance(each, ast.stmt))
+                )
+        return None
 
     def finding(self, seen: Clue, case: str = "", again: str = "") -> Finding:
         """A worker's Clue in words, with the text of its line. Neither its text nor its site is trusted."""

@@ -4,31 +4,13 @@ import json
 import re
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 
-import msgspec
-
-from tilecamp import exercises
 from tilecamp.classroom.layout import shipped_lesson
-from tilecamp.exercises.help import help_for, lesson_of
 from tilecamp.exercises.spec import Exercise
+from tilecamp.exercises.taught import section_for
 from tilecamp.messages import Language
-from tilecamp.records.base import Record
 
 HEADING = re.compile(r"^(#+) +(.*)\n?", re.MULTILINE)
-
-
-class _Entry(Record, frozen=True, forbid_unknown_fields=True):
-    kinds: tuple[str, ...]
-    lesson: int
-    heading: str
-    language: str = ""
-    """The kernel language, if the section is about only one."""
-
-
-class _Taught(Record, frozen=True, forbid_unknown_fields=True):
-    untaught: tuple[str, ...]
-    section: tuple[_Entry, ...]
 
 
 @dataclass(frozen=True)
@@ -53,11 +35,6 @@ class LessonSection:
 
 
 @cache
-def taught() -> _Taught:
-    return msgspec.toml.decode(Path(exercises.__file__).with_name("taught.toml").read_bytes(), type=_Taught)
-
-
-@cache
 def _sections(lesson: int, language: Language) -> list[tuple[int, str, str]]:
     """Each heading's depth and words, and the text down to the next."""
     cells = json.loads(shipped_lesson(lesson, language).read_bytes())["cells"]
@@ -73,8 +50,8 @@ def section_called(lesson: int, heading: str) -> LessonSection | None:
 
 
 def section_about(kind: str, exercise: Exercise) -> LessonSection | None:
-    for entry in taught().section:
-        if kind in entry.kinds and entry.language in ("", exercise.language):
-            return section_called(entry.lesson, entry.heading)
-    lesson, own = lesson_of(exercise), help_for(exercise).section
-    return section_called(lesson, own.en) if lesson and own and kind not in taught().untaught else None
+    """The section that a finding of this kind cites when nothing more is known of it."""
+    found = section_for(exercise, [kind])
+    if found is None or found.lesson is None or (exercise.source and not found.about):
+        return None
+    return section_called(found.lesson, found.heading.en)

@@ -8,7 +8,7 @@ import msgspec
 from tilecamp.exercises.spec import Exercise
 from tilecamp.exercises.spec_files import SpecError
 from tilecamp.exercises.syllabus import TaskPlan
-from tilecamp.messages import Language, say
+from tilecamp.messages import Language
 from tilecamp.records.base import Record
 from tilecamp.records.settings import read_toml
 
@@ -55,10 +55,3 @@ def lessons_of(plan: TaskPlan) -> list[int]:
 def lesson_path(number: int, language: Language) -> str:
     """From the folder that holds the tasks' folders."""
     return f"course/{language}/lesson{number}.ipynb"
-
-
-def lesson_line(exercise: Exercise, language: Language) -> str:
-    """Empty for an exercise that no lesson teaches."""
-    section, number = help_for(exercise).section, lesson_of(exercise) or exercise.task.removeprefix("task")
-    key = "lesson" if str(number).isdigit() else "lesson_section"
-    return say(key, language, number=number, section=getattr(section, language)) if section else ""

@@ -71,6 +71,11 @@ class Reference:
         operand = self.exercise.results[number]
         return self.inputs[self.exercise.inputs.index(operand)] if operand.in_place else None
 
+    def on(self, inputs: Sequence[Array]) -> list[Array]:
+        """The right values for other inputs, which are like `self.inputs`."""
+        with np.errstate(all="ignore"):
+            return self._arrays("reference", self._run(inputs))
+
     def _run(self, inputs: Sequence[Array]) -> Any:
         """The reference gets copies of the inputs that are updated in place, so that it may write to them."""
         pairs = zip(self.exercise.inputs, inputs, strict=True)

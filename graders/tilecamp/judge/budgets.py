@@ -101,5 +101,5 @@ def _faults(
         found = list(inspector.refusals(alone))
     if verdict_of(found) == "pass":
         with BackedSimulator(*worker, emulator) as simulator:
-            found = Replayer(exercise, Trial(case, alone), alone).run(simulator, False, explain=False)
+            found = Replayer(exercise, Trial(case, alone), alone).run(simulator, False)
     return [] if verdict_of(found) == "pass" else found

@@ -8,10 +8,23 @@ import numpy as np
 
 from tilecamp.exercises.results import Reference, distance
 from tilecamp.exercises.spec import Operand
+from tilecamp.records.base import Record
 from tilecamp.records.dtypes import Array
+from tilecamp.records.evidence import Numbers, as_numbers
 from tilecamp.records.outcome import Outcome
 
 NOTHING_KNOWN = Outcome(finished=True)
+SAMPLED = 48
+
+
+class WrongElements(Record, frozen=True):
+    """A few of one result. The first is the one that a finding shows."""
+
+    result: int
+    positions: tuple[int, ...]
+    """With the last axis fastest."""
+    right: Numbers
+    allowed: Numbers
 
 
 class Comparison:
@@ -49,6 +62,15 @@ class Comparison:
     def expected(self) -> Array:
         """`exact` in float64."""
         return np.asarray(self.exact, np.float64)
+
+    def sample(self) -> WrongElements:
+        """The first that are wrong, or unwritten if any is. One block is likely to have them all."""
+        missing = self.wrong & self.unwritten
+        positions = np.flatnonzero(missing if missing.any() else self.wrong)[:SAMPLED]
+        right, allowed = (
+            np.broadcast_to(each, self.wrong.shape).flat[positions] for each in (self.exact, self._allowed)
+        )
+        return WrongElements(self.number, tuple(positions.tolist()), as_numbers(right), as_numbers(allowed))
 
     def would_accept(self, values: Array) -> bool:
         return values.shape == self.exact.shape and bool((self._error(values)[0] <= self._allowed).all())

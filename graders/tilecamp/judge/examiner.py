@@ -13,6 +13,7 @@ from tilecamp.exercises.cases import input_views, scalar_values, tensor_bytes, v
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.gpu.client import Cuda, QuietCuda
 from tilecamp.judge.budgets import Budgets
+from tilecamp.judge.causes import explain_wrong_result
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.confirming import Confirmation, Confirmer, not_run
 from tilecamp.judge.emulated_cases import chosen_trials
@@ -148,7 +149,7 @@ class Examiner:
         warnings: dict[int, list[Clue]] = {}
         refusals: dict[int, Future[tuple[Clue, ...]]] = {}
         gpu_started: Future[None] | None = None
-        explained, smallest = False, cases[by_size[0]]
+        smallest = cases[by_size[0]]
         budgets = Budgets(self._profiler, self.exercise, self._stand_in)
         self._simulator.patience = PATIENCE if self.conditions.hasty and self.gpu is None else None
         for number, trial in captured:
@@ -162,11 +163,7 @@ class Examiner:
                 refusals[number] = self._inspecting.submit(self._refusals, trial.program)
             size = tensor_bytes(self.exercise, trial.case)
             if self.gpu is None or size <= SMALL_BYTES:
-                explain = size <= EVERY_CANDIDATE_BYTES or (
-                    not explained and (size <= SMALL_BYTES or len(cases) == 1)
-                )
-                trial.clues = foreseen(trial, trials.values()) or self._simulate(trial, smallest, explain)
-                explained = explained or (explain and verdict_of(trial.clues) == "fail")
+                trial.clues = foreseen(trial, trials.values()) or self._simulate(trial, smallest)
             if awaited and number == by_size[-1] and self._would_confirm(trials):
                 self._inspecting.submit(self._begin_headers, trial.program, refusals[number])
         self._simulator.patience = None
@@ -188,6 +185,7 @@ class Examiner:
             wait([counting])
         for trial in trials.values():
             trial.clues += budgets.overspent(trial)
+        explain_wrong_result(self._simulator, self.exercise, trials.values())
         locate_refusal(self._inspector, trials.values())
         for number, clues in warnings.items():
             trials[number].clues[:0] = clues
@@ -224,10 +222,10 @@ class Examiner:
                 found.append(clue("option_ignored", model.program.launches[0].site, name=name))
         return found
 
-    def _simulate(self, trial: Trial, smallest: Case, explain: bool = True) -> list[Clue]:
+    def _simulate(self, trial: Trial, smallest: Case) -> list[Clue]:
         assert trial.program
         every = trial.case is smallest or tensor_bytes(self.exercise, trial.case) <= EVERY_CANDIDATE_BYTES
-        found = Replayer(self.exercise, trial, trial.program).run(self._simulator, every, explain)
+        found = Replayer(self.exercise, trial, trial.program).run(self._simulator, every)
         return [*map(self._excused, found)]
 
     def _excused(self, seen: Clue) -> Clue:

@@ -8,30 +8,32 @@ from msgspec.structs import replace
 
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.exercises.cases import label, token, volume
-from tilecamp.exercises.help import lesson_line
 from tilecamp.exercises.spec import Case, Exercise
+from tilecamp.exercises.taught import citation, section_for
 from tilecamp.judge.trial import Trial, severity
-from tilecamp.messages import catalogue
-from tilecamp.records.clues import Clue, clue, printable
+from tilecamp.messages import kind_of
+from tilecamp.records.clues import Clue, clue, printable, traced_to
 from tilecamp.records.report import CaseResult, CompiledState, ExerciseResult, Finding, GroupResult, Verdict
 
 MOST_FINDINGS = 6
 SHOWN_OUTPUT = 2000
 VAGUE = ("wrong_values", "unwritten_all")
 """These add nothing to an earlier finding of their kind."""
-PLAIN_PYTHON = ("syntax_error", "missing_module")
-"""No lesson helps with these kinds."""
 
 
 def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = None) -> Finding:
     again = f"tilecamp {'--specs . ' if exercise.source else ''}check . --exercise {exercise.id}"
     if case is not None:
         again += f" --case {shlex.quote(token(case))}"
+    if seen.key == "unwritten_all" and seen.site and (end := hand_in.end_of_block(seen.site)):
+        seen = traced_to(seen, clue("cause_kernel_ends", end))
     found = hand_in.finding(seen, label(case) if case else "", again)
-    if found.severity != "error" or found.file is None or found.kind in PLAIN_PYTHON:
+    if found.severity != "error" or (found.file is None and found.kind != "wrong_values"):
         return found
-    chinese = replace(found.zh, lesson=lesson_line(exercise, "zh"))
-    return replace(found, lesson=lesson_line(exercise, "en"), zh=chinese)
+    topics = (seen.values.get("note", ""), seen.values.get("traced_to", ""), seen.key, found.kind)
+    section = section_for(exercise, topics)
+    chinese = replace(found.zh, lesson=citation(section, "zh"))
+    return replace(found, lesson=citation(section, "en"), zh=chinese)
 
 
 def findings_of(exercise: Exercise, hand_in: HandIn, trials: Sequence[Trial]) -> list[Finding]:
@@ -63,7 +65,7 @@ def findings_of(exercise: Exercise, hand_in: HandIn, trials: Sequence[Trial]) ->
 
 
 def _kind(seen: Clue) -> str:
-    return catalogue()[seen.key].kind or seen.key
+    return kind_of(seen.key)
 
 
 def _subject(seen: Clue) -> object:

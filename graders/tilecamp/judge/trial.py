@@ -1,4 +1,4 @@
-"""One case on one device: replay it, compare it, and explain a wrong result."""
+"""One case on one device: replay it, compare it, and describe a wrong result."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,18 +7,17 @@ from tilecamp.exercises.cases import shape_of
 from tilecamp.exercises.spec import Case, Exercise, Operand
 from tilecamp.gpu.client import Cuda
 from tilecamp.judge.case_data import case_data
+from tilecamp.judge.compare import WrongElements
 from tilecamp.judge.patterns import diagnose, naming
 from tilecamp.judge.repeats import bits_differ, order_clue
-from tilecamp.languages.interface import language_named
 from tilecamp.messages import Severity, catalogue
 from tilecamp.records.clues import Clue, Site, clue
 from tilecamp.records.dtypes import Array
-from tilecamp.records.outcome import Outcome, Padding
+from tilecamp.records.outcome import Outcome
 from tilecamp.records.program import Program, View, contiguous_strides
 from tilecamp.records.report import Verdict
 from tilecamp.simulator.client import Simulator
 
-MOST_PADDED_LINES = 3
 REPEATS = 3
 """Further runs of each case, in an exercise whose bits must repeat."""
 
@@ -44,6 +43,9 @@ class Trial:
     max_error: float | None = None
     outcome: Outcome | None = None
     compared: bool = False
+    wrong: WrongElements | None = None
+    """If a result was wrong and nothing else explained it, with the autotune candidate `choice`."""
+    choice: int = 0
 
     @property
     def verdict(self) -> Verdict:
@@ -100,11 +102,11 @@ class Replayer:
         data = case_data(exercise, trial.case)
         self._inputs, self._expectation = data.inputs, data.expectation
 
-    def run(self, device: Simulator | Cuda, every_candidate: bool, explain: bool = True) -> list[Clue]:
+    def run(self, device: Simulator | Cuda, every_candidate: bool) -> list[Clue]:
         """The Clues of the first autotune candidate that does not pass, or else of the last."""
         passed: list[Clue] | None = None
         for choice in range(self._program.choices):
-            clues = self._run_one(device, choice, explain)
+            clues = self._run_one(device, choice)
             if verdict_of(clues) == "pass":
                 passed = clues
                 if not every_candidate:
@@ -118,7 +120,7 @@ class Replayer:
                 ]
         return clues if passed is None else passed
 
-    def _run_one(self, device: Simulator | Cuda, choice: int, explain: bool) -> list[Clue]:
+    def _run_one(self, device: Simulator | Cuda, choice: int) -> list[Clue]:
         replayed = device.replay(self._program, self._inputs, choice)
         outcome, clues = replayed.outcome, list(replayed.outcome.clues)
         self._trial.outcome = outcome
@@ -133,14 +135,9 @@ class Replayer:
         if verdict_of(clues) != "pass":
             # The cause is known, and its symptoms would only bury it.
             return [seen for seen in clues if severity(seen) != "note"]
-        symptoms = diagnose(self._trial.case, self._expectation, result, outcome)
-        if (
-            explain
-            and isinstance(device, Simulator)
-            and (cause := self._padding_cause(device, outcome, choice))
-        ):
-            return [*symptoms, cause, *(seen for seen in clues if severity(seen) != "note")]
-        return [*symptoms, *clues]
+        self._trial.choice = choice
+        self._trial.wrong = next(each for each in result if not each.right).sample()
+        return [*diagnose(self._trial.case, self._expectation, result, outcome), *clues]
 
     def _repeat(self, device: Simulator | Cuda, choice: int, first: Sequence[Array]) -> list[Clue]:
         """Run again, in another order on the simulator, and say why if the bits are not the same."""
@@ -159,16 +156,3 @@ class Replayer:
             if isinstance(device, Simulator) and not order_clue(again.outcome) and not again.outcome.emulated:
                 break
         return []
-
-    def _padding_cause(self, simulator: Simulator, outcome: Outcome, choice: int) -> Clue | None:
-        """Padding is blamed only when another fill value makes the result right."""
-        lines = outcome.padded[:MOST_PADDED_LINES]
-        for value in ("-inf", "inf", "1"):
-            for sites in dict.fromkeys([*((line,) for line in lines), outcome.padded] if lines else []):
-                again = simulator.replay(self._program, self._inputs, choice, Padding(sites, value))
-                if (
-                    again.outcome.finished
-                    and self._expectation.compare(*again.outputs, outcome=again.outcome).right
-                ):
-                    return clue(language_named(self._exercise.language).padding_message, sites[0])
-        return None

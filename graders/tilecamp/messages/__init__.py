@@ -57,6 +57,10 @@ def catalogue() -> dict[str, Message]:
     return {key: entry for name in section_names() for key, entry in section(name).items()}
 
 
+def kind_of(key: str) -> str:
+    return catalogue()[key].kind or key
+
+
 class MissingValue(UserWarning):
     """A message's blank was given no value. It shows as "?", and fails the tests."""
 

@@ -23,6 +23,11 @@ class Site(Record, frozen=True):
     line: Annotated[int, Meta(ge=1, le=10**7)]
 
 
+def file_and_line(site: Site | None) -> str:
+    """How a message names a line other than its own."""
+    return f"{site.file}:{site.line}" if site else "?"
+
+
 class Clue(Record, frozen=True):
     key: Text
     values: Annotated[dict[Text, Text], Meta(max_length=16)] = {}
@@ -43,6 +48,11 @@ def printable(value: object, limit: int) -> str:
 def clue(key: str, site: Site | None = None, /, *, detail: str = "", **values: object) -> Clue:
     shown = {name: printable(value, TEXT_CHARACTERS) for name, value in values.items()}
     return Clue(key, shown, site, printable(detail, DETAIL_CHARACTERS))
+
+
+def traced_to(symptom: Clue, cause: Clue) -> Clue:
+    """The symptom at its cause's line. The cause's words follow its own, and give the hint."""
+    return Clue(symptom.key, {**cause.values, **symptom.values, "traced_to": cause.key}, cause.site)
 
 
 class Stop(Exception):

@@ -44,12 +44,13 @@ class Finding(Record, frozen=True, kw_only=True):
 
 def finding(seen: Clue, *, source: str = "", case: str = "", again: str = "") -> Finding:
     """Put a Clue into words."""
-    entry = catalogue()[seen.key]
+    entry, cause = catalogue()[seen.key], catalogue().get(seen.values.get("traced_to", ""))
+    nudge = cause if cause and cause.hint_en else entry
 
     def message(language: Language) -> str:
         values = in_language(seen.values, language)
         text, name = fill(getattr(entry, language), values), values.get("in_result")
-        if reason := catalogue().get(seen.values.get("because", "")):
+        if reason := cause or catalogue().get(seen.values.get("because", "")):
             text += " " + fill(getattr(reason, language), values)
         return say("in_result", language, name=name, text=text) if name else text
 
@@ -59,8 +60,8 @@ def finding(seen: Clue, *, source: str = "", case: str = "", again: str = "") ->
         file=seen.site.file if seen.site else None,
         line=seen.site.line if seen.site else None,
         message=message("en"),
-        hint=fill(entry.hint_en, seen.values),
-        zh=Wording(message("zh"), fill(entry.hint_zh, seen.values)),
+        hint=fill(nudge.hint_en, seen.values),
+        zh=Wording(message("zh"), fill(nudge.hint_zh, seen.values)),
         source=source,
         case=case,
         again=again,

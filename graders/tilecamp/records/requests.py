@@ -5,6 +5,7 @@ from typing import ClassVar, Generic, TypeVar
 from tilecamp import limits
 from tilecamp.records.base import Record
 from tilecamp.records.clues import Clue
+from tilecamp.records.evidence import Evidence
 from tilecamp.records.outcome import Outcome, Padding
 
 R = TypeVar("R")
@@ -33,6 +34,20 @@ class Replay(Call[Outcome], frozen=True):
     """For the simulator: the seed of the order in which blocks and threads reach their atomics."""
     patience: int | None = None
     """For the simulator: see `Machine.patience`."""
+
+
+class Follow(Call[Evidence], frozen=True):
+    """With a Program and its inputs: where some elements of an output came from."""
+
+    reply_bytes = 64 * limits.MIB
+
+    arch: str
+    choice: int
+    output: int
+    elements: tuple[int, ...]
+    """Their positions, with the last axis fastest. The first matters most."""
+    by_blocks: bool
+    """Whether to find the blocks that write the first, and follow only those."""
 
 
 class Emulate(Call[Outcome], frozen=True):

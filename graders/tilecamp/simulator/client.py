@@ -9,9 +9,10 @@ import numpy as np
 from tilecamp import limits
 from tilecamp.records.clues import Clue, Stop, clue
 from tilecamp.records.dtypes import DTYPES, Array
+from tilecamp.records.evidence import Evidence
 from tilecamp.records.outcome import Outcome, Padding
 from tilecamp.records.program import Program
-from tilecamp.records.requests import UNPLACED, Fingerprint, HeadersWanted, Locate, Refusals, Replay
+from tilecamp.records.requests import UNPLACED, Fingerprint, Follow, HeadersWanted, Locate, Refusals, Replay
 from tilecamp.sandbox.calls import Client
 from tilecamp.sandbox.policy import Powers
 from tilecamp.sandbox.pool import Pool
@@ -85,6 +86,24 @@ class Simulator(DeviceClient):
         except Stop as stop:
             return stopped(stop.clue)
         return Replayed(outcome, outputs_of(program, frames, outcome.finished))
+
+    def follow(
+        self,
+        program: Program,
+        inputs: Sequence[bytes],
+        choice: int,
+        output: int,
+        elements: Sequence[int],
+        by_blocks: bool,
+    ) -> Evidence:
+        """It is empty if the run cannot be followed, for whatever reason. No verdict depends on it."""
+        request = Follow(self.arch, choice, output, tuple(elements), by_blocks)
+        try:
+            return self.call(
+                request, program, *inputs, seconds=limits.FOLLOWING_SECONDS, if_lost=lambda how: how
+            ).value
+        except Stop:
+            return Evidence()
 
     def _lost(self, how: Clue) -> Clue:
         if how.key != "overdue":

@@ -6,9 +6,10 @@ from contextlib import contextmanager
 
 from tilecamp import limits
 from tilecamp.records.clues import Clue, Stop, clue
+from tilecamp.records.evidence import Evidence
 from tilecamp.records.outcome import Outcome
 from tilecamp.records.program import Program
-from tilecamp.records.requests import Replay
+from tilecamp.records.requests import Follow, Replay
 from tilecamp.sandbox.calls import Reply, serve
 from tilecamp.sandbox.channel import Channel
 from tilecamp.simulator.machine import Machine
@@ -40,5 +41,13 @@ def replay(request: Replay, program: Program, *inputs: bytes, emulates: bool = F
     return Reply(*simulate_on(machine, program, request.choice))
 
 
+@simulating()
+def follow(request: Follow, program: Program, *inputs: bytes) -> Evidence:
+    # Only a wrong answer comes here.
+    from tilecamp.simulator.provenance.gathering import evidence_on
+
+    return evidence_on(request, program, inputs)
+
+
 def run(channel: Channel) -> None:
-    serve(channel, {Replay: replay})
+    serve(channel, {Replay: replay, Follow: follow})

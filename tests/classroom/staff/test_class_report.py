@@ -10,11 +10,9 @@ import pytest
 from browser_support import chromium
 from own_course import own_course
 from support import mistaken
-from tilecamp.classroom.lessons import section_about, section_called, taught
+from tilecamp.classroom.lessons import section_about
 from tilecamp.classroom.staff.classroom import Classroom
 from tilecamp.exercises import EXERCISES
-from tilecamp.exercises.help import help_for, lesson_of
-from tilecamp.messages import catalogue
 
 SYLLABUS = """
 [[task]]
@@ -41,15 +39,6 @@ def marked(tmp_path_factory):
 def report(course, path, public=False):
     Classroom(course.root).report("hw1", path, public=public)
     return path.read_text("utf-8")
-
-
-def test_every_section_that_is_named_is_in_its_lesson_in_both_languages():
-    for entry in taught().section:
-        assert section_called(entry.lesson, entry.heading).text("zh").strip()
-    kinds = {*taught().untaught, *(kind for entry in taught().section for kind in entry.kinds)}
-    assert {f"kind_{kind}" for kind in kinds} <= catalogue().keys()
-    for exercise in filter(lesson_of, EXERCISES.values()):
-        assert section_about("wrong_values", exercise).heading("zh") == help_for(exercise).section.zh
 
 
 def test_a_finding_goes_to_the_section_about_its_kind():

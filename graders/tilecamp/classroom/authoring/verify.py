@@ -42,7 +42,9 @@ class Expected:
             return told("verify_stub_earns", points=f"{result.points:g}") if result.points else ""
         if result.verdict != "fail":
             return told("verify_mistake_passes")
-        helpful = any(self.says in each.message and each.line for each in result.findings)
+        # A wrong value has no line where its cause is not known.
+        placed = (each for each in result.findings if each.line or each.kind == "wrong_values")
+        helpful = any(self.says in each.message for each in placed)
         return "" if helpful else told("verify_unexplained", says=self.says)
 
 

@@ -1,5 +1,6 @@
 """The statements that a refusal of the compiler is about, found by compiling without the others."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -16,9 +17,20 @@ from tilecamp.languages.tilelang.lowering import cuda_target
 REMOVABLE = ("For", "While", "IfThenElse", "BufferStore", "Evaluate", "Bind")
 LAYOUT_PASSES = ("LayoutInference", "LowerTileOp")
 GIST_CHARACTERS = 60
+THREADS = "tl.launch_threads"
+USUAL_THREADS = (128, 64, 256)
 
 Step = tuple[str, int]
 """A pass of the compiler: its name, and which run of it this is."""
+
+
+@dataclass(frozen=True)
+class OtherThreads:
+    """The function compiles if the T.Kernel that has `given` threads has `enough`."""
+
+    kernel: Any
+    given: int
+    enough: int
 
 
 @dataclass(frozen=True)
@@ -27,6 +39,7 @@ class Culprits:
     """In the kernel's order. Together, and with the loops around them, they are refused in the same words."""
     about_layout: bool
     """Whether they are refused while the compiler shares out tiles among the threads."""
+    threads: OtherThreads | None = None
 
 
 class _Enough(Exception):
@@ -77,6 +90,19 @@ def _in_place_of(node: Any) -> Any:
     return tirx.Evaluate(0)
 
 
+def _with_threads(function: Any, kernel: Any, count: int) -> Any:
+    sizes = [tirx.const(size, "int32") for size in (count, 1, 1)]
+    parts = (kernel.iter_vars, kernel.reads, kernel.writes, kernel.name_hint, kernel.body, kernel.init)
+    other = tirx.SBlock(
+        *parts, kernel.alloc_buffers, kernel.match_buffers, {**kernel.annotations, THREADS: sizes}
+    )
+
+    def change(node: Any) -> Any:
+        return other if node.same_as(kernel) else None
+
+    return function.with_body(tirx.stmt_functor.ir_transform(function.body, change, None, ["tirx.SBlock"]))
+
+
 class _Search:
     def __init__(self, function: Any, pass_configs: dict[str, Any], arch: str) -> None:
         self._function, self._pass_configs, self._target = function, pass_configs, cuda_target(arch)
@@ -105,6 +131,9 @@ class _Search:
             return started[-1] if started else None, str(error)
         return None, ""
 
+    def _compiles_whole(self, function: Any) -> bool:
+        return self._compiles < limits.LOCATING_COMPILES and self._failure(function, None)[0] is None
+
     def fails(self, kept: Sequence[Any]) -> bool:
         """Whether the kernel is refused as before with only these statements. Raises _Enough at the limit."""
         gone = frozenset(node for node in self.statements if self._inside[node].isdisjoint(kept))
@@ -119,6 +148,18 @@ class _Search:
     @property
     def about_layout(self) -> bool:
         return self.step is not None and self.step[0].endswith(LAYOUT_PASSES)
+
+    def other_threads(self, statement: Any) -> OtherThreads | None:
+        """Only the most usual number is tried in place of a power of two, which is seldom the mistake."""
+        blocks = nodes_in(self._function.body, tirx.SBlock)
+        for kernel in (each for each in blocks if THREADS in each.annotations):
+            given, *more = (int(size) for size in kernel.annotations[THREADS])
+            if statement in set(nodes_in(kernel, tirx.Stmt)) and math.prod(more) == 1:
+                usual = USUAL_THREADS[:1] if given.bit_count() == 1 else USUAL_THREADS
+                for enough in (count for count in usual if count != given):
+                    if self._compiles_whole(_with_threads(self._function, kernel, enough)):
+                        return OtherThreads(kernel, given, enough)
+        return None
 
     def narrowed(self, among: list[Any], kept: Sequence[Any]) -> list[Any]:
         """The uses of the kept buffers, if they suffice. At first, those of the error's, or the products."""
@@ -147,4 +188,5 @@ def culprits(function: Any, pass_configs: dict[str, Any], arch: str) -> Culprits
             at = search.last_needed(among, found)
             found.insert(0, among[at])
             among = among[:at]
-    return Culprits(found, search.about_layout)
+    threads = search.other_threads(found[-1]) if found and search.about_layout else None
+    return Culprits(found, search.about_layout, threads)

@@ -6,9 +6,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from tilecamp.languages.tilelang.culprits import buffers_of, culprits
+from tilecamp.languages.tilelang.culprits import OtherThreads, buffers_of, culprits
 from tilecamp.languages.tilelang.ir import is_product, load, nodes_in, site_of_statement, tirx
-from tilecamp.records.clues import Clue, Site, clue
+from tilecamp.records.clues import Clue, Site, clue, file_and_line
 from tilecamp.records.program import TileKernel
 
 FRAGMENT = "local.fragment"
@@ -25,6 +25,8 @@ def located(kernel: TileKernel, arch: str, refusal: Clue) -> Clue:
     if not sites:
         return refusal
     *others, last = sites
+    if found.threads and (kernel_line := site_of_statement(found.threads.kernel)):
+        return _of_threads(found.threads, kernel_line, sites, refusal)
     if found.about_layout and is_product(last) and not others:
         return _of_product(last, sites[last], refusal)
     if found.about_layout and (fragment := _fragment_among(list(sites), refusal.detail)):
@@ -32,6 +34,15 @@ def located(kernel: TileKernel, arch: str, refusal: Clue) -> Clue:
         return _of_fragment(str(fragment.name), uses, refusal)
     said = OPERATION.sub(r"T.\1.", refusal.values["said"]).removeprefix("[Tilelang Semantic Check] ")
     return clue("compile_error", sites[last], detail=refusal.detail, arch=arch, said=said)
+
+
+def _of_threads(threads: OtherThreads, site: Site, uses: dict[Any, Site], refusal: Clue) -> Clue:
+    other = ", ".join(map(file_and_line, dict.fromkeys(uses.values())))
+    told = {**refusal.values, "threads": threads.given, "enough": threads.enough, "other": other}
+    fragment = _fragment_among(list(uses), refusal.detail)
+    if fragment is None or all(map(is_product, uses)):
+        return clue("threads_for_gemm", site, detail=refusal.detail, **told)
+    return clue("threads_for_fragment", site, detail=refusal.detail, name=fragment.name, **told)
 
 
 def _of_product(product: Any, site: Site, refusal: Clue) -> Clue:
@@ -70,7 +81,7 @@ def _of_fragment(name: str, uses: dict[Any, Site], refusal: Clue) -> Clue:
     )
     text, values = refusal.detail, refusal.values
     if others:
-        other = ", ".join(f"{each.file}:{each.line}" for each in others)
+        other = ", ".join(map(file_and_line, others))
         return clue("fragment_uses_disagree", site, detail=text, name=name, other=other, **values)
     if indices := TWO_INDICES.search(text):
         return clue("fragment_at_two_indices", site, detail=text, **indices.groupdict())

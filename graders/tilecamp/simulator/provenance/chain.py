@@ -20,11 +20,11 @@ def chain_of(machine: Machine, view: View, index: tuple[int, ...], most_elements
     made = Slice(machine.flow, np.array([id_at(machine, view, index)]))
     shown: list[tuple[Move, Array, set[int]]] = []
     nearest: dict[Node, set[int]] = {}
-    for part in made.parts:
-        before = (node for ids in (*part.operands, *part.steering) for node in made.nodes_of(ids))
-        sources = nearest[part.node] = set[int]().union(*(nearest[node] for node in before))
-        if (move := part.move) and (lanes := _shown_lanes(part)).size:
-            nearest[part.node] = {len(shown)} | (sources if lanes.size < part.lanes.size else set())
+    for strand in made.strands:
+        before = (node for ids in (*strand.operands, *strand.steering) for node in made.nodes_of(ids))
+        sources = nearest[strand.node] = set[int]().union(*(nearest[node] for node in before))
+        if (move := strand.move) and (lanes := _shown_lanes(strand)).size:
+            nearest[strand.node] = {len(shown)} | (sources if lanes.size < strand.lanes.size else set())
             shown.append((move, lanes, set() if move.how == "load" else sources))
     links = tuple(
         _link(move, lanes, sorted(len(shown) - 1 - at for at in sources), most_elements)
@@ -33,11 +33,11 @@ def chain_of(machine: Machine, view: View, index: tuple[int, ...], most_elements
     return Chain(links[0].where if links else str(list(index)), links, _inputs(made), made.is_whole)
 
 
-def _shown_lanes(part: Strand) -> Array:
+def _shown_lanes(strand: Strand) -> Array:
     """A load of what a statement stored says nothing new."""
-    if part.node.how != "load":
-        return part.lanes
-    return np.sort(np.concatenate([part.input_reads, part.padded_reads, part.unwritten_reads]))
+    if strand.node.how != "load":
+        return strand.lanes
+    return np.sort(np.concatenate([strand.input_reads, strand.padded_reads, strand.unwritten_reads]))
 
 
 def _text(words: str) -> str:

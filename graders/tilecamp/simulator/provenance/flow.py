@@ -210,7 +210,8 @@ class Flow:
         sources = _within(self._known(value), shape)
         marks = self._overflowing(self.marks[sources], data, lambda: [self.values[sources]])
         data = np.broadcast_to(data, shape)
-        ids = self._move("store", site, reach, data, marks, sources, _within(indices, shape))
+        old = into[0].take(into[1], mode="clip") if into else None
+        ids = self._move("store", site, reach, data, marks, sources, _within(indices, shape), old)
         if into:
             into[0][_live(into[1], reach, shape)] = _live(ids, reach, shape)
         return ids
@@ -267,10 +268,20 @@ class Flow:
         marks: Array,
         sources: Array,
         indices: Origin,
+        replaced: Origin = None,
     ) -> Array:
         data = np.broadcast_to(data, np.broadcast_shapes(data.shape, reach.shape))
         node = self._add(
-            "move", how, site, data, marks, [sources[..., None]], [indices], how=how, reach=reach
+            "move",
+            how,
+            site,
+            data,
+            marks,
+            [sources[..., None]],
+            [indices],
+            how=how,
+            reach=reach,
+            replaced=replaced,
         )
         if self.listener:
             self.listener(Move(node, how, reach))

@@ -12,7 +12,7 @@ import numpy as np
 
 from tilecamp.records.chain import How, PlaceScope
 from tilecamp.records.clues import Site
-from tilecamp.records.dtypes import Array
+from tilecamp.records.dtypes import Array, is_float
 from tilecamp.records.program import View
 
 NOTHING = 0
@@ -100,10 +100,25 @@ class Node:
     how: How | None = None
     reach: Reach | None = None
     """With `how`, for a load, a store or an atomic."""
+    replaced: Array | None = None
+    """For a store to memory, the ids that its lanes' elements held before."""
 
     @property
     def size(self) -> int:
         return self.values.size
+
+    @property
+    def is_float(self) -> bool:
+        return is_float(self.dtype.name)
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether it only moves values, or changes their dtype."""
+        return self.rule == "move" or self.function is np.positive
+
+    @property
+    def move(self) -> "Move | None":
+        return Move(self, self.how, self.reach) if self.how and self.reach else None
 
     @property
     def ids(self) -> Array:

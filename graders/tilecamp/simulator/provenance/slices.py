@@ -29,8 +29,7 @@ class Strand(NamedTuple):
 
     @property
     def move(self) -> Move | None:
-        node = self.node
-        return Move(node, node.how, node.reach) if node.how and node.reach else None
+        return self.node.move
 
     def first_reads(self, mark: int) -> Array:
         """The lanes of a load that have exactly these marks, and that no followed statement stored."""
@@ -64,27 +63,40 @@ def id_at(machine: Machine, view: View, index: tuple[int, ...]) -> int:
 
 
 class Slice:
-    """`parts` is in the order of the run. With `felt`, a factor that is multiplied by zero is left out."""
+    """`strands` is in the order of the run.
 
-    def __init__(self, flow: Flow, ends: Array, felt: bool = False) -> None:
-        self.flow = flow
-        self.parts: list[Strand] = []
+    With `felt`, a factor that is multiplied by zero is left out. With `through`, so is any value that lacks
+    that mark. Without `keeps`, only `wanted` is worked out, which suits a Slice of very many values.
+    """
+
+    def __init__(
+        self, flow: Flow, ends: Array, felt: bool = False, through: int = 0, keeps: bool = True
+    ) -> None:
+        self.flow, self.ends = flow, ends
+        self.strands: list[Strand] = []
         self._starts = [node.start for node in flow.nodes]
         self.wanted = np.zeros(flow.count, bool)
         """For each id of the Flow, whether it is in the Slice."""
         self.wanted[ends] = True
         for node in reversed(flow.nodes[: bisect_right(self._starts, int(ends.max(initial=0)))]):
-            lanes = np.flatnonzero(self.wanted[node.start : node.start + node.size])
-            if lanes.size:
+            chosen = self.wanted[node.start : node.start + node.size]
+            if not keeps:
+                self._spread(node, chosen.reshape(node.shape))
+            elif (lanes := np.flatnonzero(chosen & (node.marks & through != 0) if through else chosen)).size:
                 operands, steering = (
                     [node.at(each, lanes, terms=True) for each in arrays]
                     for arrays in (node.operands, node.steering)
                 )
-                self.parts.append(Strand(node, lanes, operands, steering))
+                self.strands.append(Strand(node, lanes, operands, steering))
                 for ids in (*(self._felt(node, operands) if felt else operands), *steering):
                     self.wanted[ids] = True
         self.wanted[NOTHING] = False
-        self.parts.reverse()
+        self.strands.reverse()
+
+    def _spread(self, node: Node, chosen: Array) -> None:
+        for ids in (*node.operands, *node.steering) if chosen.any() else ():
+            alike = tuple(axis for axis, size in enumerate(ids.shape[:-1]) if size == 1)
+            self.wanted[ids[chosen.any(alike, keepdims=True)]] = True
 
     def _felt(self, node: Node, operands: list[Array]) -> list[Array]:
         if node.rule != "product" and node.function is not np.multiply:
@@ -95,15 +107,24 @@ class Slice:
 
     @property
     def is_whole(self) -> bool:
-        gaps = any((part.node.marks[part.lanes] & UNFOLLOWED).any() for part in self.parts)
-        return bool(self.parts) and not gaps and self.flow.is_exact and not self.flow.is_full
+        gaps = any((strand.node.marks[strand.lanes] & UNFOLLOWED).any() for strand in self.strands)
+        return bool(self.strands) and not gaps and self.flow.is_exact and not self.flow.is_full
 
     def nodes_of(self, ids: Array) -> list[Node]:
         numbers = np.unique(np.searchsorted(self._starts, ids[ids != NOTHING], "right")) - 1
         return [self.flow.nodes[number] for number in numbers]
 
+    def replaced(self, ids: Array) -> Array:
+        """For values that were stored to memory, the ids that their elements held before."""
+        found = np.zeros_like(ids)
+        for node in self.nodes_of(ids):
+            if node.replaced is not None:
+                own = (ids >= node.start) & (ids < node.start + node.size)
+                found[own] = node.at(node.replaced, ids[own] - node.start)
+        return found
+
     def input_reads(self) -> Iterator[tuple[Move, Array]]:
         """Each load from an input, with its lanes that are in the Slice."""
-        for part in self.parts:
-            if (move := part.move) and (lanes := part.input_reads).size:
+        for strand in self.strands:
+            if (move := strand.move) and (lanes := strand.input_reads).size:
                 yield move, lanes

@@ -1,0 +1,59 @@
+"""Which section of the lessons is about an exercise, or about a kind of mistake."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import msgspec
+
+from tilecamp.exercises.help import Words, help_for, lesson_of
+from tilecamp.exercises.spec import Exercise
+from tilecamp.messages import Language, say
+from tilecamp.records.base import Record
+
+
+class TaughtIn(Record, frozen=True, forbid_unknown_fields=True):
+    """A section, known by its heading."""
+
+    heading: Words
+    lesson: int | None
+    """None for a section of an instructor's own."""
+    about: tuple[str, ...] = ()
+    language: str = ""
+    """The kernel language, if the section is about only one."""
+
+
+class _Taught(Record, frozen=True, forbid_unknown_fields=True):
+    untaught: tuple[str, ...]
+    section: tuple[TaughtIn, ...]
+
+
+@cache
+def taught() -> _Taught:
+    return msgspec.toml.decode(Path(__file__).with_name("taught.toml").read_bytes(), type=_Taught)
+
+
+def own_section(exercise: Exercise) -> TaughtIn | None:
+    heading, number = (
+        help_for(exercise).section,
+        str(lesson_of(exercise) or exercise.task.removeprefix("task")),
+    )
+    return TaughtIn(heading, int(number) if number.isdecimal() else None) if heading else None
+
+
+def section_for(exercise: Exercise, topics: Sequence[str]) -> TaughtIn | None:
+    """`topics` are keys of messages and kinds of finding, the most telling first."""
+    for topic in topics:
+        for entry in taught().section:
+            if topic in entry.about and entry.language in ("", exercise.language):
+                return entry
+    return None if set(topics) & set(taught().untaught) else own_section(exercise)
+
+
+def citation(section: TaughtIn | None, language: Language) -> str:
+    if section is None:
+        return ""
+    heading = getattr(section.heading, language)
+    if section.lesson is None:
+        return say("lesson_section", language, section=heading)
+    return say("lesson", language, number=section.lesson, section=heading)

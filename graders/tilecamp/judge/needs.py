@@ -1,0 +1,135 @@
+"""Which elements of its inputs the reference needs for one element of a result.
+
+A spec says nothing of this. So parts of an input are changed, and the reference is run to see if the element
+moves. What is needed is taken to be a set of indices along each axis, which is tested before it is believed.
+"""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+from functools import cached_property, reduce
+
+import numpy as np
+
+from tilecamp import limits
+from tilecamp.exercises.results import Reference
+from tilecamp.records.dtypes import Array
+
+CALL_WORK = 20_000
+"""What a run of the reference costs whatever its size, where a unit is an element of an input or a result."""
+NOISE = 1e-9
+"""Of the size of the result. A change in an element that is not needed may still move its last bits."""
+SMALL, HUGE = 0.01, 1e30
+
+
+class Unknowable(Exception):
+    """The limit of work is reached, or the reference does not take the changed inputs."""
+
+
+class Needs:
+    """With `in_general`, zeros in the inputs are made small numbers, so that they hide no other factor."""
+
+    def __init__(self, reference: Reference, result: int, index: tuple[int, ...]) -> None:
+        self._reference, self._result, self._index = reference, result, index
+        values = reference.values[result]
+        self._noise = NOISE * float(np.abs(values[np.isfinite(values)]).max(initial=0))
+        work = CALL_WORK + sum(each.size for each in (*reference.inputs, *reference.values))
+        self._runs_left = limits.PROBED_VALUES // work
+        self._others: dict[int, list[Array]] = {}
+        self._as_given = reference.inputs, float(values[index])
+
+    @cached_property
+    def _in_general(self) -> tuple[list[Array], float]:
+        given = self._reference.inputs
+        if all(each.dtype.kind != "f" or each.all() for each in given):
+            return self._as_given
+        inputs = [np.where(each == 0, SMALL, each) if each.dtype.kind == "f" else each for each in given]
+        return inputs, self._value(inputs)
+
+    def can_change(self, number: int) -> bool:
+        """Indices must stay in their range, and a private exercise has no reference to run."""
+        exercise = self._reference.exercise
+        operand = exercise.inputs[number]
+        return not (exercise.stored or operand.indexes or operand.only_shape) and self._input(number).size > 0
+
+    def any_of(self, number: int, mask: Array, in_general: bool = True) -> bool:
+        """Whether the element moves when these elements of an input change."""
+        others = self._changed(number) if mask.any() else []
+        return any(self._moves(number, mask, other, in_general) for other in others)
+
+    def none_of(self, number: int, mask: Array) -> bool:
+        """Surer than `not any_of`: a weight may be tiny, and still not zero."""
+        is_float = self._input(number).dtype.kind == "f"
+        return not self.any_of(number, mask, False) and not (
+            is_float and self._moves(number, mask, HUGE, False)
+        )
+
+    def box(self, number: int) -> Array:
+        """A mask of the input that holds all that is needed, and is the same along each axis."""
+        shape = self._input(number).shape
+        axes = [np.ones(size, bool) for size in shape]
+        if not self.any_of(number, _product(axes)):
+            return np.zeros(shape, bool)
+        for axis, size in enumerate(shape):
+            found = list(self._indices(number, axes, axis)) if size > 1 else [0]
+            axes[axis] = np.isin(np.arange(size), found)
+        return _product(axes)
+
+    def _indices(self, number: int, axes: list[Array], axis: int) -> Iterator[int]:
+        size = len(axes[axis])
+
+        def needed(start: int, stop: int) -> bool:
+            part = (np.arange(size) >= start) & (np.arange(size) < stop)
+            return self.any_of(number, _product([*axes[:axis], part, *axes[axis + 1 :]]))
+
+        def within(start: int, stop: int) -> Iterator[int]:
+            if start < stop and needed(start, stop):
+                middle = (start + stop) // 2
+                yield from [start] if middle == start else (*within(start, middle), *within(middle, stop))
+
+        first = 0 if needed(0, 1) else bisect_left(range(size - 1), True, key=lambda at: needed(0, at + 1))
+        last = size - 1
+        if not needed(first + 1, size):
+            last = first
+        elif not needed(last, size):
+            last = bisect_left(range(last), True, first + 1, key=lambda at: not needed(at + 1, size))
+        samples = {at for at in (first + 1, (first + last) // 2, last - 1) if first < at < last}
+        if all(needed(at, at + 1) for at in sorted(samples)):
+            yield from range(first, last + 1)
+        else:
+            yield from (first, *within(first + 1, last), last)
+
+    def _input(self, number: int) -> Array:
+        return self._reference.inputs[number]
+
+    def _changed(self, number: int) -> list[Array]:
+        """Floats go far up and far down, to pass a maximum or a clamp. Integers keep their range."""
+        if number not in self._others:
+            values, draw = self._input(number), np.random.default_rng(0)
+            if values.dtype.kind == "f":
+                scale = 4 * np.abs(values[np.isfinite(values)]).max(initial=0) + 1
+                step = scale * (1 + draw.random(values.shape))
+                self._others[number] = [values + step, values - step]
+            else:
+                low, high = values.min(), values.max()
+                self._others[number] = [
+                    np.where(values == end, other, end) for end, other in ((high, low), (low, high))
+                ]
+        return self._others[number]
+
+    def _moves(self, number: int, mask: Array, other: Array | float, in_general: bool) -> bool:
+        inputs, before = self._in_general if in_general else self._as_given
+        after = self._value([*inputs[:number], np.where(mask, other, inputs[number]), *inputs[number + 1 :]])
+        return after != before and not abs(after - before) <= self._noise
+
+    def _value(self, inputs: list[Array]) -> float:
+        self._runs_left -= 1
+        if self._runs_left < 0:
+            raise Unknowable
+        try:
+            return float(self._reference.on(inputs)[self._result][self._index])
+        except Exception as error:
+            raise Unknowable from error
+
+
+def _product(axes: list[Array]) -> Array:
+    return np.asarray(reduce(np.logical_and.outer, axes, np.True_))
