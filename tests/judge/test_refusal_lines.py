@@ -69,13 +69,6 @@ REFUSED = {
         "with T.Kernel",
         "among 96 threads, though",
     ),
-    "threads that do not divide a row": (
-        "tl_rms_norm",
-        "T.Kernel(M, threads=256)",
-        "T.Kernel(M, threads=96)",
-        "with T.Kernel",
-        "fragment `values` among 96 threads",
-    ),
     "too many stages": ("tl_gemm", "=num_stages)", "=64)", "for step in T.Pipelined", "KiB of shared"),
     "a tile too large": (
         "tl_transpose",
@@ -117,6 +110,14 @@ def test_a_layout_conflict_names_the_fragment_and_both_uses(pool):
     assert found.source.startswith("mixed[i, d] *=")
     assert "fragment `mixed`" in found.message
     assert f"the use at flash_attention.py:{other} " in found.message
+
+
+@pytest.mark.slow
+def test_a_conflict_that_other_threads_cure_is_shown_at_the_kernel(pool):
+    source = edited(reference("tl_rms_norm"), "threads=256", "threads=96")
+    found = refusal(pool, "tl_rms_norm", source, [Case({"M": 4, "N": 128}, scalars={"eps": 1e-5})])
+    assert found.source.startswith("with T.Kernel")
+    assert "fragment `values` among 96 threads in a way that suits rms_norm.py:" in found.message
 
 
 @pytest.mark.slow
