@@ -33,8 +33,9 @@ class _Use:
     def spelled(self, mask: Array) -> str:
         return spelled(self.name, self.shape, np.flatnonzero(mask))
 
-    def line_with(self, mask: Array, field: str) -> InputRead | None:
-        return next((each for each in self.lines if (self.mask(getattr(each, field)) & mask).any()), None)
+    @property
+    def used(self) -> Array:
+        return self.mask(*(each.used for each in self.lines))
 
 
 def _uses(reference: Reference, evidence: Evidence, needs: Needs) -> Iterator[_Use]:
@@ -48,58 +49,53 @@ def wrong_read(reference: Reference, evidence: Evidence, needs: Needs) -> Clue |
     lacking = None
     with suppress(Unknowable):
         for use in _uses(reference, evidence, needs):
-            used = use.mask(*(each.used for each in use.lines))
-            felt = use.mask(*(each.felt for each in use.lines))
-            needed = needs.box(use.number)
-            extra = felt & ~needed
-            missing = needed & ~used & ~use.mask(evidence.steering.get(use.number, Positions(b"")))
+            needed, steering = needs.box(use.number), evidence.steering.get(use.number, Positions(b""))
+            missing = needed & ~use.used & ~use.mask(steering)
             # Integers are counted and compared, so one may matter though no change to it shows.
-            is_sure = missing.any() or reference.inputs[use.number].dtype.kind == "f"
-            if (
-                is_sure
-                and extra.any()
-                and needs.none_of(use.number, extra)
-                and (line := use.line_with(extra, "felt"))
-            ):
-                if not needed.any():
-                    return clue("used_needless", line.site, used=use.spelled(felt), tensor=use.name)
-                return clue("used_others", line.site, used=use.spelled(felt), needed=use.spelled(needed))
-            if (
-                not lacking
-                and evidence.is_whole
-                and missing.any()
-                and _are_needed(needs, use.number, missing)
-            ):
-                lacking = _lack(use, used, needed, missing)
+            is_clear = missing.any() or reference.inputs[use.number].dtype.kind == "f"
+            if is_clear and (found := _excess(use, needed, needs)):
+                return found
+            if evidence.is_whole and not lacking and _are_needed(needs, use.number, missing):
+                lacking = _lack(use, needed, missing)
     return lacking
+
+
+def _excess(use: _Use, needed: Array, needs: Needs) -> Clue | None:
+    felt = use.mask(*(each.felt for each in use.lines))
+    line = next((each for each in use.lines if (use.mask(each.felt) & ~needed).any()), None)
+    if line is None or not needs.none_of(use.number, felt & ~needed):
+        return None
+    if needed.any():
+        return clue("used_others", line.site, used=use.spelled(felt), needed=use.spelled(needed))
+    return clue("used_needless", line.site, used=use.spelled(felt), tensor=use.name)
 
 
 def _are_needed(needs: Needs, number: int, mask: Array) -> bool:
     """The box may hold more than is needed, so both ends of what is missing from it are tried alone."""
+    if not needs.any_of(number, mask, in_general=False):
+        return False
     places = np.arange(mask.size).reshape(mask.shape)
-    ends = {*places[mask][[0, -1]]}
-    return needs.any_of(number, mask, False) and all(needs.any_of(number, places == at) for at in ends)
+    return all(needs.any_of(number, places == at) for at in {*places[mask][[0, -1]]})
 
 
-def _lack(use: _Use, used: Array, needed: Array, missing: Array) -> Clue:
-    evidence, told = use.evidence, {"needed": use.spelled(needed), "missing": use.spelled(missing)}
+def _lack(use: _Use, needed: Array, missing: Array) -> Clue:
+    evidence, used = use.evidence, use.spelled(use.used)
+    told = {"needed": use.spelled(needed), "missing": use.spelled(missing)}
     for lost in evidence.overwritten:
         if lost.input == use.number and not (missing & ~use.mask(lost.held)).any():
             return clue("needed_overwritten", lost.site, buffer=lost.name, **told)
-    if line := next((each for each in use.lines if each.padded), None):
-        if not used.any():
-            return clue("used_only_padding", line.site, needed=told["needed"], tensor=use.name)
-        if not (missing & use.mask(line.read)).any() and line.padded == missing.sum():
-            return clue(
-                "used_padding", line.site, used=use.spelled(used), needed=told["needed"], padded=line.padded
-            )
-    if (line := use.line_with(missing, "read")) and (
-        not used.any() or use.line_with(used, "used") is not line
-    ):
-        return clue("needed_never_arrives", evidence.maker, other=file_and_line(line.site), **told)
-    if line := use.line_with(used, "used"):
-        return clue("used_others", line.site, used=use.spelled(used), needed=told["needed"])
-    return clue("needed_never_read", evidence.maker, needed=told["needed"], tensor=use.name)
+    reading = next((each for each in use.lines if (use.mask(each.read) & missing).any()), None)
+    using = next((each for each in use.lines if each.used), None)
+    padded = next((each for each in use.lines if each.padded), None)
+    if padded and using is None:
+        return clue("used_only_padding", padded.site, tensor=use.name, **told)
+    if padded and reading is None and padded.padded == missing.sum():
+        return clue("used_padding", padded.site, used=used, padded=padded.padded, **told)
+    if reading and reading is not using:
+        return clue("needed_never_arrives", evidence.maker, other=file_and_line(reading.site), **told)
+    if using:
+        return clue("used_others", using.site, used=used, **told)
+    return clue("needed_never_read", evidence.maker, tensor=use.name, **told)
 
 
 def has_what_it_needs(reference: Reference, evidence: Evidence, needs: Needs) -> bool:

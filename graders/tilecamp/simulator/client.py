@@ -97,6 +97,8 @@ class Simulator(DeviceClient):
         by_blocks: bool,
     ) -> Evidence:
         """It is empty if the run cannot be followed, for whatever reason. No verdict depends on it."""
+        if self._out_of_time:
+            return Evidence()
         request = Follow(self.arch, choice, output, tuple(elements), by_blocks)
         try:
             return self.call(
