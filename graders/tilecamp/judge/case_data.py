@@ -2,6 +2,7 @@
 
 import threading
 from collections import OrderedDict
+from weakref import WeakValueDictionary
 
 from tilecamp import limits
 from tilecamp.exercises.cases import input_bytes, input_values, scalar_values, token
@@ -23,6 +24,7 @@ class CaseData:
 
 
 _kept: OrderedDict[tuple[Exercise, str], CaseData] = OrderedDict()
+_making: WeakValueDictionary[tuple[Exercise, str], threading.Semaphore] = WeakValueDictionary()
 _lock = threading.Lock()
 
 
@@ -33,11 +35,15 @@ def has_room() -> bool:
 
 
 def case_data(exercise: Exercise, case: Case) -> CaseData:
+    """Of the threads that ask for one case at once, one works it out and the others wait."""
     key = exercise, token(case)
-    data = _kept.get(key) or CaseData(exercise, case)
     with _lock:
-        _kept[key] = data
-        _kept.move_to_end(key)
-        while sum(each.nbytes for each in _kept.values()) > KEPT_BYTES:
-            _kept.popitem(last=False)
+        turn = _making.setdefault(key, threading.Semaphore())
+    with turn:
+        data = _kept.get(key) or CaseData(exercise, case)
+        with _lock:
+            _kept[key] = data
+            _kept.move_to_end(key)
+            while sum(each.nbytes for each in _kept.values()) > KEPT_BYTES:
+                _kept.popitem(last=False)
     return data

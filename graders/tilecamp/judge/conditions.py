@@ -1,6 +1,7 @@
 """The conditions that an answer is judged under."""
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from platform import python_version
 
 from tilecamp.exercises.cases import DEFAULT_SEED
@@ -81,6 +82,7 @@ def conditions_for(
     return Conditions(settings, seed=seed, full=full, unusable_gpu=unusable)
 
 
+@cache
 def versions() -> dict[str, str]:
     libraries = {name: installed_version(name) or "unknown" for name in (*kernel_libraries(), "torch")}
     return {"tilecamp": __version__, "python": python_version(), **libraries}

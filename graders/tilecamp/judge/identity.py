@@ -7,6 +7,7 @@ import platform
 import shutil
 import subprocess
 import sys
+import threading
 from collections.abc import Mapping
 from functools import cache
 from importlib import metadata
@@ -26,10 +27,18 @@ LIBRARIES = (
 )
 DRIVER = Path("/proc/driver/nvidia/version")
 
+_reading = threading.Lock()
 
-@cache
+
 def installation() -> dict[str, str]:
     """What two machines must share to grade alike. The CPU and CUDA builds of a release count as one."""
+    # A class's first hand-ins all ask at once, and each would read the whole package.
+    with _reading:
+        return _installation()
+
+
+@cache
+def _installation() -> dict[str, str]:
     code = hashlib.sha256()
     for path in sorted(path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".toml")):
         name = path.relative_to(PACKAGE).as_posix()

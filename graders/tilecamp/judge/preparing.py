@@ -6,6 +6,7 @@ from contextlib import suppress
 from tilecamp.exercises.cases import tensor_bytes
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.case_data import case_data, has_room
+from tilecamp.judge.conditions import versions
 from tilecamp.messages import catalogue
 from tilecamp.sandbox.pool import Pool
 
@@ -19,6 +20,7 @@ def prepare_while_importing(pool: Pool, exercise: Exercise, cases: Sequence[Case
     with suppress(Exception):
         pool.warm(exercise.language)
         catalogue()
+        versions()
         for case in cases:
             if not (pool.is_importing(exercise.language) and has_room()):
                 return
