@@ -117,6 +117,20 @@ CAUSES = {
         "with T.K",
         "never",
     ),
+    "no epilogue": (
+        "tl_gemm_epilogue",
+        "M=64,N=64,K=32,BLOCK_N=64,BLOCK_M=64,BLOCK_K=32",
+        ("sums[i, j] = T.max(sums[i, j] + bias[column * BLOCK_N + j], 0)", "pass"),
+        "T.gemm(",
+        "It needs bias[0], and this line makes it from no element of bias.",
+    ),
+    "more threads than rows": (
+        "tl_speed_drawdown",
+        "M=100,N=72",
+        ("threads=THREADS", "threads=256"),
+        "with T.Kernel",
+        "along an axis of 128",
+    ),
     "no division": (
         "tl_flash_attention",
         FLASH,

@@ -52,7 +52,7 @@ REFUSED = {
         "tl_gemm",
         "T.Pipelined(T.ceildiv(K, BLOCK_K), num_stages=num_stages)",
         "T.Parallel(T.ceildiv(K, BLOCK_K))",
-        "T.copy(A",
+        "for step in T.Parallel",
         "inside a parallel loop. Got a tile-op T.copy.",
     ),
     "a read into a name": (
@@ -61,6 +61,13 @@ REFUSED = {
         "values = T.alloc_local",
         "value = T.cast(values[j]",
         "Local buffer `values`",
+    ),
+    "a fragment in a serial loop": (
+        "tl_kl_backward_atomic",
+        "for k in T.Parallel(SLOTS):",
+        "for k in T.serial(SLOTS):",
+        "predicted[k] =",
+        "fragment `predicted`",
     ),
     "three warps": (
         "tl_gemm",

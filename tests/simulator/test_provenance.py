@@ -13,7 +13,6 @@ from tilecamp.judge.case_data import case_data
 from tilecamp.records.chain import OVERFLOW, PADDING, UNWRITTEN
 from tilecamp.records.regions import spelled
 from tilecamp.simulator.machine import Machine
-from tilecamp.simulator.observers import Observer
 from tilecamp.simulator.provenance.chain import chain_of
 from tilecamp.simulator.provenance.flow import Flow
 from tilecamp.simulator.provenance.slices import Slice, id_at
@@ -23,17 +22,9 @@ from tilecamp.simulator.replay import input_storages, simulate, simulate_on
 RAMP = np.arange(1, 41, dtype=np.float32)
 
 
-class Moves(Observer):
-    def __init__(self):
-        self.seen = []
-
-    def moved(self, move):
-        self.seen.append(move)
-
-
-def followed(body, grid=1, flow=None, observers=(), **arguments):
+def followed(body, grid=1, flow=None, **arguments):
     source = kernel_source(body, arguments, grid, threads=32)
-    return launch(build(source), arguments, source, flow=flow or Flow(), observers=observers)
+    return launch(build(source), arguments, source, flow=flow or Flow())
 
 
 def chain(result, *index):
@@ -91,7 +82,6 @@ def test_an_overflow_is_marked_for_as_long_as_it_lasts():
 
 
 def test_unwritten_memory_is_marked_wherever_it_goes():
-    moves = Moves()
     body = """
         tile = T.alloc_shared((32,), "float32")
         if tx < 30:
@@ -100,11 +90,12 @@ def test_unwritten_memory_is_marked_wherever_it_goes():
         if tx < 30:
             B[tx] = twice
         """
-    followed(body, observers=[moves], A=RAMP, B=Out((30,)))
-    (twice,) = (move for move in moves.seen if move.place.name == "twice")
+    nodes = followed(body, A=RAMP, B=Out((30,))).machine.flow.nodes
+    moves = [node.move for node in nodes if node.move]
+    (twice,) = (move for move in moves if move.place.name == "twice")
     assert np.flatnonzero(twice.items().marks & UNWRITTEN).tolist() == [30, 31]
     assert twice.threads().tolist() == list(range(32))
-    assert [move.step for move in moves.seen] == sorted(move.step for move in moves.seen)
+    assert moves[0].step < twice.step < moves[-1].step
 
 
 WAYS = {

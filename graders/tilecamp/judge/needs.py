@@ -19,6 +19,8 @@ CALL_WORK = 20_000
 NOISE = 1e-9
 """Of the size of the result. A change in an element that is not needed may still move its last bits."""
 SMALL, HUGE = 0.01, 1e30
+FAR, FARTHER = 4, 10_000
+"""Changes, as multiples of the largest value in an input."""
 
 
 class Unknowable(Exception):
@@ -56,15 +58,25 @@ class Needs:
         others = self._changed(number) if mask.any() else []
         return any(self._moves(number, mask, other, in_general) for other in others)
 
-    def none_of(self, number: int, mask: Array) -> bool:
+    def none_of(self, number: int, mask: Array, in_general: bool = False) -> bool:
         """Surer than `not any_of`: a weight may be tiny, and still not zero."""
-        is_float = self._input(number).dtype.kind == "f"
-        return not self.any_of(number, mask, False) and not (
-            is_float and self._moves(number, mask, HUGE, False)
+        if self._input(number).dtype.kind != "f":
+            return not self.any_of(number, mask, in_general)
+        signs = np.random.default_rng(0).choice([-HUGE, HUGE], mask.shape)
+        return not (
+            mask.any() and any(self._moves(number, mask, each, in_general) for each in (signs, -signs))
         )
 
     def box(self, number: int) -> Array:
         """A mask of the input that holds all that is needed, and is the same along each axis."""
+        found = self._box(number)
+        if self.none_of(number, ~found, in_general=True):
+            return found
+        # A clamp or a maximum has hidden some changes. Larger ones are not the rule, since they upset sums.
+        self._others[number] = self._changes(self._input(number), FARTHER)
+        return self._box(number)
+
+    def _box(self, number: int) -> Array:
         shape = self._input(number).shape
         axes = [np.ones(size, bool) for size in shape]
         if not self.any_of(number, _product(axes)):
@@ -102,19 +114,19 @@ class Needs:
         return self._reference.inputs[number]
 
     def _changed(self, number: int) -> list[Array]:
-        """Floats go far up and far down, to pass a maximum or a clamp. Integers keep their range."""
         if number not in self._others:
-            values, draw = self._input(number), np.random.default_rng(0)
-            if values.dtype.kind == "f":
-                scale = 4 * np.abs(values[np.isfinite(values)]).max(initial=0) + 1
-                step = scale * (1 + draw.random(values.shape))
-                self._others[number] = [values + step, values - step]
-            else:
-                low, high = values.min(), values.max()
-                self._others[number] = [
-                    np.where(values == end, other, end) for end, other in ((high, low), (low, high))
-                ]
+            self._others[number] = self._changes(self._input(number), FAR)
         return self._others[number]
+
+    @staticmethod
+    def _changes(values: Array, times: float) -> list[Array]:
+        """Floats go far up and far down, to pass a maximum or a clamp. Integers keep their range."""
+        if values.dtype.kind != "f":
+            low, high = values.min(), values.max()
+            return [np.where(values == high, low, high), np.where(values == low, high, low)]
+        scale = times * (np.abs(values[np.isfinite(values)]).max(initial=0) + 1)
+        step = scale * (1 + np.random.default_rng(0).random(values.shape))
+        return [values + step, values - step]
 
     def _moves(self, number: int, mask: Array, other: Array | float, in_general: bool) -> bool:
         inputs, before = self._in_general if in_general else self._as_given

@@ -45,29 +45,29 @@ def _uses(reference: Reference, evidence: Evidence, needs: Needs) -> Iterator[_U
 
 
 def wrong_read(reference: Reference, evidence: Evidence, needs: Needs) -> Clue | None:
-    """An input of which the wrong elements were used is blamed before one of which too few were."""
-    lacking = None
+    """The wrong elements of an input are blamed first, then too few of them, and then too many."""
+    lacking = excess = None
     with suppress(Unknowable):
         for use in _uses(reference, evidence, needs):
             needed, steering = needs.box(use.number), evidence.steering.get(use.number, Positions(b""))
             missing = needed & ~use.used & ~use.mask(steering)
-            # Integers are counted and compared, so one may matter though no change to it shows.
-            is_clear = missing.any() or reference.inputs[use.number].dtype.kind == "f"
-            if is_clear and (found := _excess(use, needed, needs)):
+            if missing.any() and (found := _excess(use, needed, needs)):
                 return found
             if evidence.is_whole and not lacking and _are_needed(needs, use.number, missing):
                 lacking = _lack(use, needed, missing)
-    return lacking
+            # Integers are counted and compared, so one may matter though no change to it shows.
+            if not excess and reference.inputs[use.number].dtype.kind == "f":
+                excess = _excess(use, needed, needs)
+    return lacking or excess
 
 
 def _excess(use: _Use, needed: Array, needs: Needs) -> Clue | None:
+    """An input that is not needed at all may cancel out, as a query does where there is one key."""
     felt = use.mask(*(each.felt for each in use.lines))
     line = next((each for each in use.lines if (use.mask(each.felt) & ~needed).any()), None)
-    if line is None or not needs.none_of(use.number, felt & ~needed):
+    if line is None or not needed.any() or not needs.none_of(use.number, felt & ~needed):
         return None
-    if needed.any():
-        return clue("used_others", line.site, used=use.spelled(felt), needed=use.spelled(needed))
-    return clue("used_needless", line.site, used=use.spelled(felt), tensor=use.name)
+    return clue("used_others", line.site, used=use.spelled(felt), needed=use.spelled(needed))
 
 
 def _are_needed(needs: Needs, number: int, mask: Array) -> bool:

@@ -14,7 +14,6 @@ from tilecamp.records.outcome import LaunchShape, Padding
 from tilecamp.simulator.memory import Storage
 from tilecamp.simulator.observers import Amount, GlobalAccess, Observer, ProbeEvent, RunningLaunch
 from tilecamp.simulator.provenance.flow import Flow
-from tilecamp.simulator.provenance.nodes import Move
 
 SAMPLED_BLOCKS = 4
 
@@ -76,8 +75,6 @@ class Machine:
         """Lines that kernels have printed."""
         self.padded: dict[Site, None] = {}
         self.flow = flow
-        if flow and self.hears(Observer.moved):
-            flow.listener = self._report_move
         self._sampling = sampling
         self._only = only
         self._padding = padding
@@ -185,10 +182,6 @@ class Machine:
     def report_access(self, access: GlobalAccess) -> None:
         for observer in self.observers:
             observer.access(access)
-
-    def _report_move(self, move: Move) -> None:
-        for observer in self.observers:
-            observer.moved(move)
 
     def wants_probe(self, kind: str, block: int) -> bool:
         return any(observer.wants_probe(kind, block) for observer in self.observers)

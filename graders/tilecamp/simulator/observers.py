@@ -15,7 +15,6 @@ from tilecamp.records.clues import Site
 from tilecamp.records.counts import Operation, Pipe
 from tilecamp.records.dtypes import DTYPES, Array
 from tilecamp.records.program import Count, KernelLanguage, View
-from tilecamp.simulator.provenance.nodes import Move
 
 Amount = Array | int | Callable[[], Array | int]
 """A count. One that depends on which thread takes which element is costly, and comes as a function."""
@@ -111,9 +110,6 @@ class Observer:
 
     def access(self, access: GlobalAccess) -> None:
         pass
-
-    def moved(self, move: Move) -> None:
-        """A load, store or atomic in any memory, or an assignment. Only a Machine with a Flow tells of it."""
 
     def wants_probe(self, kind: str, block: int) -> bool:
         """False spares the work of a print or a dump that this observer would drop."""

@@ -7,7 +7,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from tilecamp.languages.tilelang.culprits import OtherThreads, buffers_of, culprits
-from tilecamp.languages.tilelang.ir import is_product, load, nodes_in, site_of_statement, tirx
+from tilecamp.languages.tilelang.ir import is_parallel, is_product, load, nodes_in, site_of_statement, tirx
 from tilecamp.records.clues import Clue, Site, clue, file_and_line
 from tilecamp.records.program import TileKernel
 
@@ -20,7 +20,8 @@ OPERATION = re.compile(r'"ir\.Op\(.*?name="tl\.tileop\.(\w+)".*')
 
 def located(kernel: TileKernel, arch: str, refusal: Clue) -> Clue:
     """The refusal stays as it is if no statement is found."""
-    found = culprits(load(kernel, for_compiler=True), dict(kernel.pass_configs), arch)
+    function = load(kernel, for_compiler=True)
+    found = culprits(function, dict(kernel.pass_configs), arch)
     sites = {node: site for node in found.statements if (site := site_of_statement(node))}
     if not sites:
         return refusal
@@ -29,11 +30,24 @@ def located(kernel: TileKernel, arch: str, refusal: Clue) -> Clue:
         return _of_threads(found.threads, kernel_line, sites, refusal)
     if found.about_layout and is_product(last) and not others:
         return _of_product(last, sites[last], refusal)
-    if found.about_layout and (fragment := _fragment_among(list(sites), refusal.detail)):
+    loops = {node: _parallel_around(function, node) for node in sites}
+    # Of all uses, one by single threads is the least likely to be meant.
+    by_hand = [node for node in sites if isinstance(node, tirx.BufferStore) and loops[node] is None]
+    fragment = _fragment_among(by_hand, refusal.detail) or _fragment_among(list(sites), refusal.detail)
+    if found.about_layout and fragment:
         uses = {node: site for node, site in sites.items() if fragment in buffers_of(node)}
         return _of_fragment(str(fragment.name), uses, refusal)
     said = OPERATION.sub(r"T.\1.", refusal.values["said"]).removeprefix("[Tilelang Semantic Check] ")
+    if "parallel loop" in said and loops[last] is not None and (loop := site_of_statement(loops[last])):
+        other = file_and_line(sites[last])
+        return clue("inside_parallel", loop, detail=refusal.detail, arch=arch, said=said, other=other)
     return clue("compile_error", sites[last], detail=refusal.detail, arch=arch, said=said)
+
+
+def _parallel_around(function: Any, statement: Any) -> Any:
+    """The outermost T.Parallel that holds it, or None."""
+    loops = filter(is_parallel, reversed(nodes_in(function.body, tirx.For)))
+    return next((loop for loop in loops if statement in set(nodes_in(loop.body, tirx.Stmt))), None)
 
 
 def _of_threads(threads: OtherThreads, site: Site, uses: dict[Any, Site], refusal: Clue) -> Clue:

@@ -16,7 +16,7 @@ from tilecamp.records.chain import OVERFLOW, PADDING, UNWRITTEN, How
 from tilecamp.records.clues import Site
 from tilecamp.records.dtypes import DTYPES, Array
 from tilecamp.simulator.memory import Storage
-from tilecamp.simulator.provenance.nodes import ID, NOTHING, Move, Node, Reach, Rule
+from tilecamp.simulator.provenance.nodes import ID, NOTHING, Node, Reach, Rule
 
 DATA, UNFOLLOWED = 8, 16
 """More marks: the value came from memory and is no mere constant; its making was not followed."""
@@ -76,7 +76,6 @@ class Flow:
         self.notes_control = False
         """Whether loop counters, conditions and pointers are recorded too. No chain needs them."""
         self.step = self.launch = 0
-        self.listener: Callable[[Move], None] | None = None
         self._most_nodes = most_nodes
         self._stored: dict[Storage, tuple[Array, int]] = {}
 
@@ -271,21 +270,8 @@ class Flow:
         replaced: Origin = None,
     ) -> Array:
         data = np.broadcast_to(data, np.broadcast_shapes(data.shape, reach.shape))
-        node = self._add(
-            "move",
-            how,
-            site,
-            data,
-            marks,
-            [sources[..., None]],
-            [indices],
-            how=how,
-            reach=reach,
-            replaced=replaced,
-        )
-        if self.listener:
-            self.listener(Move(node, how, reach))
-        return node.ids
+        more = {"how": how, "reach": reach, "replaced": replaced}
+        return self._add("move", how, site, data, marks, [sources[..., None]], [indices], **more).ids
 
     def _known(self, value: Traced) -> Array:
         """An id for every lane. Those that had none become constants."""

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -76,7 +77,11 @@ def entering(made: Slice) -> Clue | None:
     read = next((each.node for each in terms.strands if each.padded_reads.size), None)
     if read is None or read.reach is None:
         return None
-    told = {"padded": counts[chosen], "tensor": read.reach.place.name, "other": file_and_line(site)}
+    told: dict[str, Any] = {
+        "padded": counts[chosen],
+        "tensor": read.reach.place.name,
+        "other": file_and_line(site),
+    }
     return clue("padding_in_sum", read.site, **told) if is_sum else clue("padding_won", read.site, **told)
 
 

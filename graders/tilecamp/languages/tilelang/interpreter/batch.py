@@ -156,6 +156,7 @@ class BlockBatch:
         self.banks: dict[Memory, Bank] = {}
         self.races = RaceWatch(self.threads.size, run.options.barriers, self._report_race)
         self.nan_origins: list[Origin] = []
+        self.kernel_site: Site | None = None
         self.site: Site | None = None
         self.mask: Mask = None
         self.doubt: Taint = None

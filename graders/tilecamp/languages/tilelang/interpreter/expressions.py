@@ -9,7 +9,9 @@ from tilecamp.languages.tilelang.interpreter import small_integers
 from tilecamp.languages.tilelang.interpreter.batch import BlockBatch
 from tilecamp.languages.tilelang.interpreter.nan_origins import note_trouble
 from tilecamp.languages.tilelang.interpreter.values import (
+    THREAD_AXIS,
     UNIT,
+    WARP,
     Mask,
     Taint,
     Value,
@@ -23,7 +25,7 @@ from tilecamp.languages.tilelang.interpreter.values import (
     uniform,
 )
 from tilecamp.languages.tilelang.syntax import Buffer, Call, Constant, Expression, Load, Memory, Variable
-from tilecamp.records.clues import Stop
+from tilecamp.records.clues import Stop, clue, file_and_line
 from tilecamp.records.dtypes import Array, is_float
 
 Operation = Callable[..., Value | None]
@@ -218,7 +220,29 @@ class Address:
             element = f"{self.buffer.name}[{', '.join(str(at(index.data, lane)) for index in indices)}]"
             shape = list(self.batch.run.geometries[self.buffer].shape)
             key = "global_out_of_range" if self.buffer.memory.scope == "global" else "on_chip_out_of_range"
-            raise Stop(self.batch.clue(key, lane, element=element, shape=shape))
+            seen = self.batch.clue(key, lane, element=element, shape=shape)
+            if key == "on_chip_out_of_range" and (length := self._length_for_each_thread(shape)):
+                told: dict[str, Any] = {
+                    "threads": self.batch.threads.size,
+                    "length": length,
+                    "other": file_and_line(seen.site),
+                }
+                seen = clue("threads_past_buffer", self.batch.kernel_site, **seen.values, **told)
+            raise Stop(seen)
+
+    def _length_for_each_thread(self, shape: Sequence[int]) -> int:
+        """The length of an axis made for fewer whole warps, if all threads index it by their number."""
+        threads = self.batch.threads
+        is_guarded = self.asking is not None and self.asking.shape[THREAD_AXIS] > 1
+        for index, length in zip(self.indices, shape, strict=True):
+            if (
+                not is_guarded
+                and np.array_equal(index, threads)
+                and length % WARP == 0
+                and length < threads.size
+            ):
+                return length
+        return 0
 
 
 def compiler_guards(batch: BlockBatch, buffer: Buffer, index: Expression) -> bool:

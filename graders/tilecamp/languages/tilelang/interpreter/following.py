@@ -184,7 +184,7 @@ class TileFollower:
             with suppress(UnknownLayout):
                 if memory and memory.scope == "fragment":
                     found = layouts.of_fragment(memory)
-                    return found and found.threads.max(axis=1).take(offsets, mode="clip")
+                    return None if found is None else found.threads.max(axis=1).take(offsets, mode="clip")
                 if loop and iterations is not None and all(isinstance(n, Constant) for n in loop.extents):
                     found = layouts.of_loop(loop)
                     if found and len(found.slots) == count:

@@ -212,7 +212,7 @@ def launch(host: BlockBatch, kernel: Kernel) -> None:
             raise budget.too_much_work(kernel.site)
         for blocks in machine.parted(numbers[first : first + size]):
             batch, flow = BlockBatch(host.run, traffic, blocks, kernel.threads), machine.flow_for(blocks)
-            batch.reporter, batch.follower = reporter, flow and TileFollower(batch, flow)
+            batch.reporter, batch.follower = reporter, TileFollower(batch, flow) if flow else None
             machine.begin_batch(blocks)
             _run_blocks(host, kernel, batch)
     traffic.finish()
@@ -221,7 +221,7 @@ def launch(host: BlockBatch, kernel: Kernel) -> None:
 
 def _run_blocks(host: BlockBatch, kernel: Kernel, batch: BlockBatch) -> None:
     batch.variables.update(host.variables)
-    batch.safe_values = kernel.safe_values
+    batch.safe_values, batch.kernel_site = kernel.safe_values, kernel.site
     rest = batch.blocks
     for index, length in zip(kernel.block_indices, batch.traffic.grid, strict=True):
         rest, position = np.divmod(rest, length)

@@ -290,9 +290,9 @@ def gemm(
         None if left.taint is None else left.taint.max(axis=-1, keepdims=True),
         None if right.taint is None else right.taint.max(axis=-2, keepdims=True),
     )
-    flow = batch.follower and batch.follower.flow
-    result = Value(
-        data, taint, flow and flow.multiplied(batch.site, data, left.traced, right.traced, held.traced)
-    )
+    result = Value(data, taint)
+    if batch.follower:
+        origin = batch.follower.flow.multiplied(batch.site, data, left.traced, right.traced, held.traced)
+        result = result._replace(origin=origin)
     _note_trouble(batch, call, result, lambda: [_largest(left.data, -1), _largest(right.data, -2), held.data])
     write_tile(batch, call, target, result)

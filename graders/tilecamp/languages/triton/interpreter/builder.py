@@ -143,7 +143,7 @@ class Builder(InterpreterBuilder):
         chooser: Lanes | None = None,
     ) -> Lanes:
         """The result of an operation on each element, with its origin if the run is followed."""
-        flow, steering = self.host.flow, chooser and chooser.origin
+        flow, steering = self.host.flow, chooser.origin if chooser else None
         if flow and (steering is not None or any(each.origin is not None for each in operands)):
             name, traced = getattr(function, "__name__", ""), [each.traced for each in operands]
             result.origin = flow.mapped(self.host.site, name, result.data, traced, function, [steering])
@@ -217,14 +217,11 @@ class Builder(InterpreterBuilder):
             rhs.taint and Taint(rhs.taint.where.max(-2, keepdims=True), rhs.taint.reason),
             accumulator.taint,
         )
-        flow, traced = (
-            self.host.flow,
-            (each.moved(np.asarray, each.shape, whole=True).traced for each in (lhs, rhs)),
-        )
-        origin = flow and flow.multiplied(
-            self.host.site, result, next(traced), next(traced), accumulator.traced
-        )
-        return Lanes(result, accumulator.shape, None, taint, origin)
+        made = Lanes(result, accumulator.shape, None, taint)
+        if flow := self.host.flow:
+            left, right = (each.moved(np.asarray, each.shape, whole=True).traced for each in (lhs, rhs))
+            made.origin = flow.multiplied(self.host.site, result, left, right, accumulator.traced)
+        return made
 
     # Casts
 

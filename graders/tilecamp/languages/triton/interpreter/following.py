@@ -57,7 +57,7 @@ def loaded(
     live = None if host.active is None else per_block(host.active, len(pointers.shape))
     reach = _reach(host, pointers, live, None if mask is None else ~mask.data)
     data, storage = _as_stored(pointers, result.data), pointers.tensor.storage
-    flow.steer(other and other.origin)
+    flow.steer(None if other is None else other.origin)
     result.origin = flow.loaded_from(host.site, reach, data, storage, pointers.origin)
 
 
