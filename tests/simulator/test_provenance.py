@@ -16,7 +16,7 @@ from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.provenance.chain import chain_of
 from tilecamp.simulator.provenance.flow import Flow
 from tilecamp.simulator.provenance.slices import Slice, id_at
-from tilecamp.simulator.provenance.what_if import worked_out
+from tilecamp.simulator.provenance.what_if import Rework
 from tilecamp.simulator.replay import input_storages, simulate, simulate_on
 
 RAMP = np.arange(1, 41, dtype=np.float32)
@@ -119,7 +119,7 @@ def test_each_way_that_a_value_can_take(way):
     result = followed(body, A=RAMP, B=Out((32,)))
     assert used(chain(result, 5)) == [expected]
     made = Slice(result.machine.flow, np.array([id_at(result.machine, result.views["B"], (5,))]))
-    assert worked_out(made) == result["B"][5]
+    assert Rework(made).result()[0] == result["B"][5]
 
 
 @pytest.mark.parametrize("flow", [{"wants": lambda launch, block: block == 1}, {"most_values": 40}])
@@ -142,7 +142,7 @@ def replayed(pool, exercise, case):
     assert all(a.tobytes() == b.tobytes() for a, b in zip(outputs, expected, strict=True))
     view = program.outputs[0]
     index = tuple(size * 2 // 3 for size in view.shape)
-    again = worked_out(Slice(machine.flow, np.array([id_at(machine, view, index)])))
+    (again,) = Rework(Slice(machine.flow, np.array([id_at(machine, view, index)]))).result()
     return chain_of(machine, view, index), again, data.expectation.values[0][index]
 
 
@@ -159,7 +159,7 @@ def test_every_reference_can_be_followed(pool, exercise):
     cases = sorted(cases_for(spec(exercise), 0), key=lambda case: tensor_bytes(spec(exercise), case))
     found, again, right = replayed(pool, exercise, cases[len(cases) // 4])
     assert found.links
-    if again is not None and found.is_whole and spec(exercise).tolerance:
+    if not np.isnan(again) and found.is_whole and spec(exercise).tolerance:
         assert again == pytest.approx(right, rel=0.02, abs=0.02)
 
 
