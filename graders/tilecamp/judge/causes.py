@@ -141,7 +141,8 @@ class _Repairs:
         if self._mends(evidence.unrounded, MENDED):
             return evidence.overflow or evidence.rounding or clue("cause_only_rounding")
         padding = self._first(evidence.without_padding, MENDED)
-        return padding or for_zeros or self._overflow or self._first(evidence.earlier_reads, SURELY_MENDED)
+        late = self._first(evidence.earlier_reads, SURELY_MENDED) if self._right.any() else None
+        return padding or for_zeros or self._overflow or late
 
     def zeros(self) -> Clue | None:
         """Zeros of padding are blamed only when another fill value makes the elements right."""

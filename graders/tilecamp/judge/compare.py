@@ -67,6 +67,8 @@ class Comparison:
         """The first that are wrong, or unwritten if any is. One block is likely to have them all."""
         missing = self.wrong & self.unwritten
         positions = np.flatnonzero(missing if missing.any() else self.wrong)[:SAMPLED]
+        # Equal right values, such as a clamp's zeros, would let a wrong guess at the cause fit them all.
+        positions = positions[np.sort(np.unique(self.exact.flat[positions], return_index=True)[1])]
         right, allowed = (
             np.broadcast_to(each, self.wrong.shape).flat[positions] for each in (self.exact, self._allowed)
         )
