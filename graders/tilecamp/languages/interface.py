@@ -112,6 +112,9 @@ class Debugging(Protocol):
     def generated(self, kernel: Any, arch: str) -> dict[str, str]:
         """What the kernel is translated into, by the endings of the files to save it in."""
 
+    def translation(self, kernel: Any, arch: str, tidy: bool) -> str:
+        """The one of those that a student would read. With `tidy`, it may be rewritten for that."""
+
     def synchronised(self, kernel: Any) -> tuple[Kernel, bool]:
         """The kernel with nothing left to overlap, and whether barriers could be added to it."""
 

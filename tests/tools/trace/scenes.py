@@ -199,3 +199,12 @@ def test_cuda_tensors_still_go_to_the_gpu():
             assert result.device.type == device
             assert torch.equal(result.cpu(), expected)
     assert "__global__" in reverse.get_kernel_source(X.cuda(), 4)
+
+
+def test_a_trace_shows_what_each_library_generated():
+    run = tilecamp.trace(double, torch.randn(2, 12, 20))
+    assert "source_tile = tl.load(source_addresses, mask=source_mask)" in run.generated()
+    assert "triton.language.load(ninetoothed_tensor_0_pointers" in run.generated(tidy=False)
+    assert tilecamp.trace(lambda: reverse(reverse(X, 4), 4)).generated().count("__launch_bounds__") == 1
+    with pytest.raises(ValueError, match="no kernel"):
+        tilecamp.trace(torch.ones, 3).generated()

@@ -177,6 +177,12 @@ def generated(kernel: TileKernel, arch: str) -> dict[str, str]:
     return texts | {".cu": str(lowered.kernel_source), ".lowered.tir": str(lowered.device_mod.script())}
 
 
+def translation(kernel: TileKernel, arch: str, tidy: bool) -> str:
+    """Its CUDA source, or its IR if the compiler refuses it."""
+    texts = generated(kernel, arch)
+    return texts.get(".cu", texts[".tir"])
+
+
 def build_with_lines(kernel: TileKernel, candidate: Candidate, site: Site | None) -> Launcher:
     """Compile so that NVIDIA's tools name lines of the Python file."""
     compiled = tilelang.compile(

@@ -5,7 +5,9 @@ import re
 
 from msgspec.structs import replace
 
+from tilecamp.languages.interface import language_of
 from tilecamp.languages.triton import backend, compiler, guard
+from tilecamp.languages.triton.readable import readable
 from tilecamp.records.clues import Site
 from tilecamp.records.program import TritonKernel
 
@@ -22,6 +24,10 @@ def name_of(kernel: TritonKernel) -> str:
 
 def generated(kernel: TritonKernel, arch: str) -> dict[str, str]:
     return {".triton.py": kernel.source}
+
+
+def translation(kernel: TritonKernel, arch: str, tidy: bool) -> str:
+    return readable(kernel) if tidy and language_of(kernel).arranges else kernel.source
 
 
 def first_block(kernel: TritonKernel) -> TritonKernel:

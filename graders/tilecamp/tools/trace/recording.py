@@ -11,7 +11,7 @@ from tilecamp.messages import catalogue
 from tilecamp.records.clues import Clue, Site
 from tilecamp.records.counts import WARP
 from tilecamp.records.dtypes import DTYPES, Array
-from tilecamp.records.program import View, contiguous_strides
+from tilecamp.records.program import Kernel, View, contiguous_strides
 from tilecamp.simulator.counting.coalescing import IDLE, by_request
 from tilecamp.simulator.counting.lanes import coordinates
 from tilecamp.simulator.counting.meter import Meter
@@ -89,6 +89,7 @@ class TraceLog(Observer):
         self.meter = Meter()
         """For whoever wants counts too, and gives it to the Machine as well."""
         self.launches: list[TracedLaunch] = []
+        self.kernels: list[Kernel] = []
         self.accesses: list[Access] = []
         self.clues: list[Clue] = []
         self.stop: Clue | None = None

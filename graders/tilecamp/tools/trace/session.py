@@ -128,6 +128,7 @@ class Session:
         live = LiveLaunch(self.arch, watching, self._bytes_of)
         if recording:
             recording.begin(live.machine, call.label)
+            recording.kernels.append(call.kernel)
         try:
             live.run(call, site, recording.kept if recording else None)
         except Exception as error:

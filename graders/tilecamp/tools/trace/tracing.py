@@ -8,7 +8,7 @@ import numpy as np
 
 from tilecamp.hardware.cost_model import chip_for, program_microseconds
 from tilecamp.judge.patterns import never_written
-from tilecamp.languages.interface import language_named
+from tilecamp.languages.interface import language_named, language_of
 from tilecamp.messages import catalogue, preferred_language, say
 from tilecamp.pytorch.stand_in import real_device
 from tilecamp.pytorch.tensors import PoisonsEmpty, bytes_of, layout_of, storage_of, tensors_in
@@ -45,6 +45,9 @@ class Trace:
         self.launches = tuple(recording.launches)
         self.accesses = tuple(sorted(recording.accesses, key=lambda each: (each.launch, each.block)))
         """By launch and block, and then in the order in which the block made them."""
+        self._kernels = [
+            each for at, each in enumerate(recording.kernels) if each not in recording.kernels[:at]
+        ]
         self._is_complete, self._kept = recording.is_complete, recording.kept
         self._clues = [*clues, *filter(None, [recording.stop])]
         self._arranged = {
@@ -112,6 +115,18 @@ class Trace:
         follow, source = partial(make_tape, self._kept.run_on, session().arch), session().sources.whole
         run = WatchedRun(self.launches, self.accesses, source, follow, self._arranged, self._clues)
         return StepView(run, opening(run, block, launch))
+
+    def generated(self, *, tidy: bool = True) -> str:
+        """The code that each kernel's library made of it: Triton for NineToothed, and CUDA for TileLang.
+
+        `tidy` names the parts of NineToothed's long expressions, and leaves out tests that cannot fail.
+        """
+        if not self._kernels:
+            raise KernelFault(self.findings) if self.findings else UsageError("direct_no_launch")
+        arch = session().arch
+        return "\n\n".join(
+            language_of(each).debugging.translation(each, arch, tidy) for each in self._kernels
+        )
 
     def _require_record(self) -> None:
         if not self._is_complete:
