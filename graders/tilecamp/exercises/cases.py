@@ -148,7 +148,9 @@ def input_bytes(exercise: Exercise, case: Case, values: list[Array]) -> list[byt
 
 
 def _settings(case: Case) -> list[str]:
-    parts = [f"{name}={value}" for name, value in {**case.sizes, **case.scalars, **case.options}.items()]
+    # A size that no input has, such as a top-k's, may be a scalar too. It stays a whole number.
+    scalars = {name: value for name, value in case.scalars.items() if name not in case.sizes}
+    parts = [f"{name}={value}" for name, value in {**case.sizes, **scalars, **case.options}.items()]
     if case.values != "normal":
         parts.append(f"values={case.values}")
     if case.transposed:

@@ -130,6 +130,8 @@ class Budget:
     """Atomic updates for each input element."""
     needs_atomics: bool = False
     """Whether there must be atomic updates of global memory: one for every four elements of the output."""
+    own_shuffles: bool = False
+    """Whether threads must combine values by shuffles, with no shared memory and no ready-made reduction."""
     own_barriers: bool = False
     """Whether TileLang's automatic barriers must be switched off."""
     own_roles: bool = False

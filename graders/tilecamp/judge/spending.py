@@ -65,6 +65,7 @@ class Spending:
         yield from self._tensor_cores(work, last)
         yield from self._product_bits(work)
         yield from self._atomics(work, last)
+        yield from self._own_shuffles(work, last, bool(counted.emulated))
         yield from self._own_barriers(last)
         yield from islice(self._own_roles(launches), 1)
 
@@ -227,6 +228,21 @@ class Spending:
         size = self._smallest_result
         if self._budget.needs_atomics and in_global < ATOMIC_SHARE * size:
             yield clue("budget_needs_atomics", kernel, count=f"{in_global:,}", size=f"{size:,}")
+
+    def _own_shuffles(self, work: Work, kernel: Site | None, emulated: bool) -> Iterator[Clue]:
+        """In compiled code, a ready-made reduction is shuffles like any others."""
+        if not self._budget.own_shuffles:
+            return
+        done = [operation for operation, tally in work if tally.calls]
+        ready_made = [each for each in done if each.pipe == "REDUCE" or each.name == "reducer_update"]
+        if ready_made:
+            yield clue("budget_ready_made_reduction", ready_made[0].site)
+        elif in_memory := [each for each in done if each.pipe in ("SHARED", "ATOMIC")]:
+            yield clue("budget_only_registers", in_memory[0].site)
+        elif emulated:
+            yield clue("budget_uncounted", kernel)
+        elif not any(each.name.startswith("shfl") for each in done):
+            yield clue("budget_needs_shuffles", kernel)
 
     def _own_barriers(self, kernel: Site | None) -> Iterator[Clue]:
         missing = (language_of(each).reading.missing_barrier_setting(each) for each in self._program.kernels)
