@@ -82,7 +82,13 @@ def exercises():
         return [fields["name"], list(fields["axes"]), fields["dtype"]]
 
     return {
-        name: [each.task, each.file, each.function, each.points, [*map(operand, (*each.inputs, each.output))]]
+        name: [
+            each.task,
+            each.file,
+            each.function,
+            each.points,
+            [*map(operand, (*each.inputs, *each.outputs))],
+        ]
         for name, each in EXERCISES.items()
         if not each.source
     }

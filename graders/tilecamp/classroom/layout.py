@@ -13,6 +13,7 @@ from tilecamp.classroom.authoring.stubs import task_files
 from tilecamp.classroom.course import PRIVATE_FOLDER, CourseError
 from tilecamp.classroom.grading.seed import draw_seed
 from tilecamp.classroom.updating import Changes, Handout, read_handout, update
+from tilecamp.exercises.built_in import displaced
 from tilecamp.exercises.help import lesson_path
 from tilecamp.exercises.syllabus import newest_syllabus, read_syllabus
 from tilecamp.files import decode_text, share, write_whole
@@ -42,6 +43,14 @@ def shipped_lesson(number: int, language: Language) -> Path:
 def _files(source: Path, name: str, leave_out: tuple[str, ...] = ()) -> dict[str, bytes]:
     paths = task_files(source, leave_out)
     return {(name / path.relative_to(source)).as_posix(): path.read_bytes() for path in paths}
+
+
+def _built_in(source: Path, name: str, tasks: Path, leave_out: tuple[str, ...] = ()) -> dict[str, bytes]:
+    """Of the built-in tasks, but for any that would clash with a course's own in the folder `tasks`."""
+    clashing = tuple(f"{Path(name, each).as_posix()}/" for each in displaced(tasks.glob("[!.]*/")))
+    return {
+        path: data for path, data in _files(source, name, leave_out).items() if not path.startswith(clashing)
+    }
 
 
 def _released(folder: Path) -> list[Path]:
@@ -98,7 +107,7 @@ def lay_out_student(
     for task in released:
         files |= _files(task, task.name)
     if not (handout.fetches or handout.source or _has_own_course(root)):
-        files |= _files(kit / "assignments", "")
+        files |= _built_in(kit / "assignments", "", root)
     changes = update(root, files | _files(kit / "course", "course"), handout)
     for task in released:
         # The newest copy of the syllabus counts, so each keeps the time of its release.
@@ -122,8 +131,9 @@ def _add_missing(root: Path, files: dict[str, bytes]) -> Changes:
     return changes
 
 
-def masters() -> dict[str, bytes]:
-    return _files(kit_masters(), "solutions", (FILE_NAME,))
+def masters(root: Path) -> dict[str, bytes]:
+    """Those that this version lays out in an instructor's folder."""
+    return _built_in(kit_masters(), "solutions", root / "solutions", (FILE_NAME,))
 
 
 def lacking_config(root: Path) -> list[str]:
@@ -149,7 +159,7 @@ def lay_out_instructor(root: Path, shared: bool = False) -> Changes:
     files[COURSE_FILES[0]] += SHARING * shared
     files[".gitignore"] = "".join(f"/{name}\n" for name in NOT_FOR_GIT).encode()
     if not _is_built(root):
-        files |= _files(kit / "assignments", "assignments") | masters()
+        files |= _built_in(kit / "assignments", "assignments", root / "solutions") | masters(root)
     changes = _add_missing(root, files)
     (root / "submitted").mkdir(exist_ok=True)
     # A course that is in use and has no seed has lost it, and a new one would hide that.

@@ -8,10 +8,11 @@ from typing import Any
 
 from tilecamp.cli.parsing import add_command, add_device
 from tilecamp.cli.wording import help_text
+from tilecamp.exercises.built_in import BUILT_IN
 from tilecamp.exercises.cases import DEFAULT_SEED
 from tilecamp.exercises.local import load_masters
 from tilecamp.exercises.spec import Exercise
-from tilecamp.exercises.syllabus import BUILT_IN, Syllabus, exercise_in, find_syllabus
+from tilecamp.exercises.syllabus import Syllabus, exercise_in, find_syllabus
 from tilecamp.languages.interface import kernel_languages
 from tilecamp.messages import preferred_language
 from tilecamp.records.errors import UserError

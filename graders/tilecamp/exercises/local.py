@@ -10,6 +10,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from tilecamp.exercises import BLOCKED, EXERCISES, LOGS, BlockedTask
+from tilecamp.exercises.built_in import holds_ours, later_task_with
 from tilecamp.exercises.help import help_for
 from tilecamp.exercises.spec import Exercise
 from tilecamp.exercises.spec_files import SUFFIX, SpecError, own_ids, read_folder, run_spec, spec_ids
@@ -19,10 +20,15 @@ from tilecamp.exercises.validation import place, validate
 from tilecamp.records.settings import SettingsError
 
 
+def _is_free(name: str) -> bool:
+    """A course may have had the id before a later built-in task took it."""
+    return name not in EXERCISES or bool(EXERCISES[name].source or later_task_with(name))
+
+
 @lru_cache(maxsize=256)
 def _validated(path: Path, source: str) -> Exercise:
     exercise = run_spec(path, source)
-    if exercise.id in LOGS or (exercise.id in EXERCISES and not EXERCISES[exercise.id].source):
+    if exercise.id in LOGS or not _is_free(exercise.id):
         raise SpecError("spec_taken", path=place(exercise, "id"), name=exercise.id)
     validate(exercise)
     return exercise
@@ -70,7 +76,8 @@ def load_or_block(folder: Path) -> None:
 
 def unloaded_specs(folder: Path) -> list[Path]:
     """The spec files in a folder that nobody has asked to run."""
-    tried = {*EXERCISES, *(name for task in BLOCKED.values() for name in task.ids)}
+    loaded = (name for name, each in list(EXERCISES.items()) if each.source or not later_task_with(name))
+    tried = {*loaded, *(name for task in BLOCKED.values() for name in task.ids)}
     return [folder / (name + SUFFIX) for name in spec_ids(folder) if name not in tried]
 
 
@@ -92,7 +99,8 @@ def load_masters(masters: Path) -> None:
             for each in exercises:
                 if each.task != folder.name and not _has_syllabus(masters):
                     raise SpecError("spec_misplaced", path=place(each, "task"), name=each.task)
-                if each.id in found:
+                later = later_task_with(each.id)
+                if each.id in found or (later and holds_ours(masters / later.name, later)):
                     raise SpecError("spec_taken", path=place(each, "id"), name=each.id)
             found |= {each.id: each for each in exercises}
         except SpecError as error:

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import cache, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 import msgspec
 
 from tilecamp.exercises import BLOCKED, EXERCISES, LOGS
+from tilecamp.exercises.built_in import BUILT_IN, built_in_tasks, displaced, later_tasks
 from tilecamp.exercises.spec import Exercise, TaskLog
 from tilecamp.exercises.stored import load_stored
 from tilecamp.messages import Language
@@ -19,8 +20,6 @@ from tilecamp.records.errors import UsageError
 from tilecamp.records.key_checks import nearest
 from tilecamp.records.settings import FILE_NAME, SettingsError
 from tilecamp.records.syllabus import SyllabusFile, TaskEntry, Titles, read_syllabus_file
-
-BUILT_IN = Path(__file__).parent / "syllabus.toml"
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,8 @@ class TaskPlan:
 class Syllabus:
     path: Path = BUILT_IN
     file: SyllabusFile = field(default_factory=SyllabusFile)
+    folders: tuple[Path, ...] = ()
+    """Tasks' folders that may hold specs which are not loaded, as a student's do."""
 
     @property
     def is_own(self) -> bool:
@@ -60,15 +61,18 @@ class Syllabus:
     @property
     def entries(self) -> dict[str, TaskEntry]:
         """By name, in order. The built-in course gains each instructor's spec, in the task that it names."""
-        entries = {each.name: each for each in self.file.task or _built_in().task}
         if self.is_own:
-            return entries
-        own = [(each.task, each.id, each.points) for each in list(EXERCISES.values()) if each.source]
+            return {each.name: each for each in self.file.task}
+        loaded = [each for each in list(EXERCISES.values()) if each.source]
+        own = [(each.task, each.id, each.points) for each in loaded]
         own += [(task, name, 0) for task, blocked in list(BLOCKED.items()) for name in blocked.ids]
+        folders = (*self.folders, *(each.path.parent for each in loaded))
+        left_out = displaced(folders, [name for _, name, _ in own])
+        entries = {each.name: None if each.name in left_out else each for each in built_in_tasks()}
         for task, name, points in sorted(own, key=lambda each: (len(each[0]), each[0])):
             entry = entries.get(task) or TaskEntry(name=task, exercises={})
             entries[task] = msgspec.structs.replace(entry, exercises={**entry.exercises, name: points})
-        return entries
+        return {name: entry for name, entry in entries.items() if entry}
 
     def task_in(self, folder: Path) -> str | None:
         """The task that a folder holds. A renamed folder is known by its notebook."""
@@ -108,11 +112,6 @@ class Syllabus:
         if problem := _problem(plan):
             raise SettingsError(f"{self.path}: task `{name}`: {problem}")
         return plan
-
-
-@cache
-def _built_in() -> SyllabusFile:
-    return read_syllabus_file(BUILT_IN)
 
 
 def _weight(weights: float | Mapping[str, float], name: str) -> float | None:
@@ -222,11 +221,12 @@ def find_syllabus(folder: Path) -> Syllabus:
     whole = folder.resolve()
     files = (place / FILE_NAME for place in (folder, whole.parent, whole.parent.parent))
     found = next((read_syllabus(path) for path in files if path.is_file()), None)
+    near = (folder, *(folder / under / each.name for under in ("", "solutions") for each in later_tasks()))
     if found is None:
-        return _newest_in(whole) or Syllabus()
+        return _newest_in(whole) or Syllabus(folders=near)
     is_a_copy = found.path.parent == folder and found.is_own and whole.name in found.entries
     newest = _newest_in(whole.parent) if is_a_copy else None
-    return newest if newest and whole.name in newest.entries else found
+    return newest if newest and whole.name in newest.entries else replace(found, folders=near)
 
 
 def plan_in(folder: Path) -> TaskPlan | None:

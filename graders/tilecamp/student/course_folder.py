@@ -3,7 +3,7 @@
 import os
 import sys
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -57,6 +57,7 @@ def read_course_folder(root: Path) -> CourseFolder:
     if syllabus.is_own:
         here = {name: root / name for name in syllabus.entries if os.path.isdir(root / name)} | folders
         return CourseFolder(syllabus, {name: here.get(name) for name in syllabus.entries}, supply)
+    syllabus = replace(syllabus, folders=tuple(folders.values()))
     return CourseFolder(syllabus, {name: folders.get(name) for name in (*syllabus.entries, *folders)}, supply)
 
 

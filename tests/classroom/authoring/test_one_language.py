@@ -87,7 +87,7 @@ def test_an_exercise_speaks_of_no_other_task_file_or_language(name):
     text = "\n".join(sum(given(plan, "both"), []))
     assert not re.search(r"(?i)\btasks? \d|任务 \d|上一题", text)
     assert {*re.findall(r"(?a)\b\w+\.py\b", text)} <= {*drafted(plan, "both")[0].files}
-    assert name.startswith("nt_") or not re.search("(?i)ninetoothed|九齿", text)
+    assert re.search("^nt_|ninetoothed", name) or not re.search("(?i)ninetoothed|九齿", text)
 
 
 def test_only_a_lesson_with_a_language_that_the_task_lacks_may_be_skimmed():

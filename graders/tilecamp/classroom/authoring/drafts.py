@@ -17,6 +17,7 @@ from tilecamp.classroom.authoring.one_language import markdown_in, python_in
 from tilecamp.classroom.authoring.stubs import MISTAKES_FILE
 from tilecamp.classroom.tasks import role
 from tilecamp.exercises import EXERCISES, LOGS
+from tilecamp.exercises.built_in import built_in_tasks
 from tilecamp.exercises.help import lesson_of, lessons_of, statement_of
 from tilecamp.exercises.spec import Exercise
 from tilecamp.exercises.syllabus import Syllabus, TaskPlan
@@ -58,9 +59,7 @@ def _names(kit: Path, exercise: Exercise) -> tuple[str, ...]:
 
 def _shipped_entries() -> dict[str, list[str]]:
     """The built-in tasks, without any exercises that an instructor has added to them."""
-    entries = Syllabus().entries.items()
-    ours = {name: [each for each in entry.exercises if _is_ours(each)] for name, entry in entries}
-    return {name: ids for name, ids in ours.items() if ids}
+    return {entry.name: [*filter(_is_ours, entry.exercises)] for entry in built_in_tasks()}
 
 
 def _is_ours(name: str) -> bool:
@@ -74,8 +73,10 @@ def _as_draft(cells: list[Any], **rest: Any) -> Draft:
 
 def laid_out(kit: Path) -> dict[str, Draft]:
     """What `tilecamp init --instructor` gave a course that has never been built."""
-    drafts = {}
+    drafts, given = {}, Syllabus().entries
     for task, ids in _shipped_entries().items():
+        if task not in given or ids[0] not in given[task].exercises:
+            continue
         master = _shipped(kit, task)
         drafts[task] = _as_draft(
             master.notebook.cells,

@@ -109,7 +109,7 @@ def _with_exercise(syllabus: Syllabus, exercise: Exercise) -> str:
 def _notebook(path: Path, exercise: Exercise) -> Any:
     task = exercise.task
     cells = scaffold.exercise_cells(exercise, STATEMENT.format(id=exercise.id))
-    closing = scaffold.hand_in_cell(of_task(task))
+    closing = scaffold.hand_in_cell([each for each in of_task(task) if each.source])
     if path.exists():
         notebook = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4)
         ids = [cell.get("id") for cell in notebook.cells]
