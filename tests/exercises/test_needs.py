@@ -10,6 +10,7 @@ from tilecamp.exercises.cases import cases_for
 from tilecamp.exercises.needs import is_met_somewhere, settings_for
 from tilecamp.exercises.spec_files import SpecError
 from tilecamp.exercises.syllabus import Syllabus
+from tilecamp.exercises.taught import section_for
 from tilecamp.exercises.validation import validate
 from tilecamp.gpu.discovery import Card
 from tilecamp.hardware.gpus import GPUS
@@ -67,6 +68,11 @@ def test_a_course_has_no_speed_points_that_its_gpus_cannot_earn(arch, points):
     plan = replace(Syllabus().plan("task14"), exercises=tuple(map(with_speed_points, (FP8, HOPPER))))
     parts = parts_of(plan, Settings(arch=arch, speed=True))
     assert [part.max_points for part in parts if part.kind == "speed"] == points
+
+
+def test_a_race_cites_the_lesson_on_rings_only_where_there_is_one():
+    assert section_for(HOPPER, ["ptx_read_before_wait", "race"]).heading.en == "Producers and consumers"
+    assert section_for(FP8, ["ptx_read_before_wait", "race"]).heading.en == "Races and barriers"
 
 
 @pytest.mark.slow

@@ -21,6 +21,8 @@ class TaughtIn(Record, frozen=True, forbid_unknown_fields=True):
     about: tuple[str, ...] = ()
     language: str = ""
     """The kernel language, if the section is about only one."""
+    needs: str = ""
+    """A feature of some GPUs, if the section is only for exercises that need it."""
 
 
 class _Taught(Record, frozen=True, forbid_unknown_fields=True):
@@ -45,7 +47,8 @@ def section_for(exercise: Exercise, topics: Sequence[str]) -> TaughtIn | None:
     """`topics` are keys of messages and kinds of finding, the most telling first."""
     for topic in topics:
         for entry in taught().section:
-            if topic in entry.about and entry.language in ("", exercise.language):
+            suits = entry.language in ("", exercise.language) and entry.needs in ("", *exercise.needs)
+            if topic in entry.about and suits:
                 return entry
     return None if set(topics) & set(taught().untaught) else own_section(exercise)
 
