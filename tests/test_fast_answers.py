@@ -22,6 +22,9 @@ LARGE_TILES = {
     "tl_gemm_tuned": [Case(sizes(2100, 2090, 73)), Case(sizes(2104, 2088, 328))],
     "tl_gemm_fp8": [Case(sizes(2100, 2176, 640), {"BLOCK_M": 128})],
     "tl_causal_attention": [Case({"B": 2, "H": 3, "S": 333, "D": 128}, {"BLOCK_M": 128, "BLOCK_N": 128})],
+    "tl_layer_norm_backward": [Case({"M": 2100, "N": 2040}, {"BLOCK_M": 32})],
+    "tl_cross_entropy": [Case({"M": 3, "V": 170008}, {"BLOCK_V": 8192}, scalars={"scale": 0.5})],
+    "tl_attention_backward": [Case({"B": 2, "H": 3, "S": 333, "D": 128}, {"BLOCK_M": 128, "BLOCK_N": 64})],
 }
 
 
@@ -34,8 +37,13 @@ def assert_passes(pool, path, device, cases=None):
     assert (result.verdict, result.findings) == ("pass", ())
 
 
+def paced(path):
+    marks = [pytest.mark.thorough] if EXERCISES[path.stem].task == "task13" else []
+    return pytest.param(path, marks=marks, id=path.stem)
+
+
 @pytest.mark.slow
-@each_answer
+@pytest.mark.parametrize("path", [*map(paced, ANSWERS)])
 def test_a_fast_answer_passes_on_the_simulator(pool, path):
     assert_passes(pool, path, "cpu")
 

@@ -30,6 +30,9 @@ def paced(claim):
         and claim.name != "consumers load for themselves"
     ):
         marks.append(pytest.mark.thorough)
+    if claim.exercise.task == "task13" and claim.says.startswith(("grad_", "losses", "is the same", "NaN")):
+        # CI runs the mistakes that go over a budget, or whose bits do not repeat.
+        marks.append(pytest.mark.thorough)
     if claim.exercise.task == "task15" and claim.says in ("wrong", "is the same", "times the right one"):
         # Of this long task, CI runs the mistakes that are about more than wrong values.
         marks.append(pytest.mark.thorough)
