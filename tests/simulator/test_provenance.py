@@ -9,6 +9,7 @@ from support import capture, reference, spec
 from tile_bench import Out, build, kernel_source, launch
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import cases_for, parse_token, tensor_bytes
+from tilecamp.exercises.needs import is_emulated
 from tilecamp.judge.case_data import case_data
 from tilecamp.records.chain import OVERFLOW, PADDING, UNWRITTEN
 from tilecamp.records.regions import spelled
@@ -154,8 +155,8 @@ def test_a_chain_in_ninetoothed_passes_through_a_reduction(pool):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("exercise", EXERCISES)
-def test_every_reference_can_be_followed(pool, exercise):
+@pytest.mark.parametrize("exercise", [name for name, each in EXERCISES.items() if not is_emulated(each)])
+def test_every_simulated_reference_can_be_followed(pool, exercise):
     cases = sorted(cases_for(spec(exercise), 0), key=lambda case: tensor_bytes(spec(exercise), case))
     found, again, right = replayed(pool, exercise, cases[len(cases) // 4])
     assert found.links
