@@ -7,9 +7,9 @@ import pytest
 
 import tilecamp
 from answers import GRID, STORE, kernel
-from support import judge, reference, spec
+from support import edited, judge, reference, spec
 from tilecamp.cli import main
-from tilecamp.exercises.cases import input_values, parse_token
+from tilecamp.exercises.cases import input_values, parse_token, token
 from tilecamp.exercises.spec import Case
 from tilecamp.records.program import View
 from tilecamp.sandbox.worker import GraderFault
@@ -95,6 +95,18 @@ def test_a_frozen_view_has_the_chain_of_the_first_wrong_element(answer):
     ]
     # The tile is 128 long, and only as much padding is drawn as there is tensor.
     assert view._stage.work_of(0).scenes[-1].layout.ranges == (range(40),)
+
+
+@pytest.mark.slow
+def test_look_here_marks_the_cause_and_not_the_last_store(pool, answer):
+    source = edited(reference("tl_gemm"), "step * BLOCK_K], a_tile", "step * BLOCK_K + 1], a_tile")
+    folder, case = answer(source), spec("tl_gemm").listed[0]
+    unasked = watching.fault_view(judge(pool, "tl_gemm", source, [case]), folder)
+    for view in (unasked, tilecamp.watch("tl_gemm", folder, token(case))):
+        assert view.finding.source.endswith("+ 1], a_tile)")
+        text = re.sub("<.*?>", "", view.frozen(["en"]))
+        assert re.findall(r"(\S+)  ← look here", text) == ["a_tile)"]
+        assert re.search(r"A\[0, 1:32\] = .* padding ← look here", text)
 
 
 def test_a_fuller_case_is_shown_in_place_of_a_sliver(pool, answer):

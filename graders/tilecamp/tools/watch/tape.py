@@ -71,7 +71,7 @@ class Cutter:
 
     def __init__(self, flow: Flow, launches: Mapping[int, int], launch: int) -> None:
         self._flow, self._launches, self._launch = flow, launches, launch
-        self._moves = [Move(node, node.how, node.reach) for node in flow.nodes if node.how and node.reach]
+        self._moves = [move for node in flow.nodes if (move := node.move)]
         self._given = np.zeros(flow.count, bool)
         self._moved_in = np.full(flow.count, NO_LAUNCH, np.int32)
         for move in self._moves:
@@ -129,10 +129,10 @@ class Cutter:
             yield node, parts
 
     def _parts(self, node: Node, lanes: Array) -> Iterator[PagePart]:
-        if not (node.how and node.reach):
+        if (move := node.move) is None:
             yield _edges(node, lanes)
             return
-        move, blocks = Move(node, node.how, node.reach), node.at(node.reach.blocks, lanes)
+        blocks = node.at(move.reach.blocks, lanes)
         for block in np.unique(blocks).tolist():
             yield self._moved(move, block, lanes[blocks == block])
 

@@ -8,7 +8,6 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
 
 from tilecamp import limits
@@ -17,32 +16,23 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, label, parse_token, shape_of, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.exercises.syllabus import exercise_in
-from tilecamp.judge.answers import as_answered
-from tilecamp.judge.case_data import case_data
-from tilecamp.judge.conditions import Conditions
-from tilecamp.judge.examiner import Examiner
-from tilecamp.judge.patterns import diagnose
-from tilecamp.judge.scoring import worded
-from tilecamp.judge.trial import severity, verdict_of
-from tilecamp.languages.interface import language_named, language_of
-from tilecamp.records.clues import Clue, Stop
-from tilecamp.records.dtypes import DTYPES, Array
+from tilecamp.judge.trial import severity
+from tilecamp.languages.interface import language_of
+from tilecamp.messages import kind_of
+from tilecamp.records.clues import Clue, Site, Stop
 from tilecamp.records.errors import UsageError, UserError
-from tilecamp.records.program import Program
 from tilecamp.records.report import ExerciseResult, Finding
 from tilecamp.records.settings import Settings, find_settings
 from tilecamp.sandbox.pool import Pool
-from tilecamp.simulator.memory import window
 from tilecamp.tools.common import shared_pool
 from tilecamp.tools.subject import KernelFailed, Subject, from_exercise, is_script, load_subject
 from tilecamp.tools.trace.blocks import Block, block_number
-from tilecamp.tools.watch.following import TapeOrder
-from tilecamp.tools.watch.recorder import Recorded, WatchClient
-from tilecamp.tools.watch.run import Follow, WatchedRun, fault_in, opening
+from tilecamp.tools.watch.recorder import WatchClient
+from tilecamp.tools.watch.run import WatchedRun, fault_in, opening
 from tilecamp.tools.watch.slivers import fullness, is_sliver, roomiest_first
 from tilecamp.tools.watch.stage import MOST_BLOCKS
-from tilecamp.tools.watch.tape import Tape
 from tilecamp.tools.watch.view import StepView
+from tilecamp.tools.watch.watcher import Watcher, follow_in_worker
 
 SEEN_KINDS = {"unwritten", "wrong_values", "race", "out_of_range", "unwritten_read", "input_changed"}
 """The findings that a view can show."""
@@ -52,111 +42,6 @@ ASKED_ELEMENTS = 1 << 23
 SCOUTED_CASES, SCOUTED_ACCESSES = 8, 300
 ROOMIER_CASES = 3
 """Tried as well, in case the smallest are slivers."""
-
-
-class Watcher:
-    """Records one answer on one case after another."""
-
-    def __init__(
-        self, pool: Pool, exercise: Exercise, hand_in: HandIn, settings: Settings, seconds: int
-    ) -> None:
-        self.exercise = as_answered(exercise, hand_in)
-        self._pool, self._hand_in, self._settings, self._seconds = pool, hand_in, settings, seconds
-
-    def runs(self, cases: list[Case]) -> Iterator[tuple[Case, WatchedRun | Clue]]:
-        """A Clue says why a case has no Run. Of an autotuner's candidates, the first to fail is taken."""
-        exercise, pool = self.exercise, self._pool
-        with Examiner(pool, exercise, self._hand_in, Conditions(self._settings)) as examiner:
-            trials = list(examiner.capture(cases))
-        with WatchClient(pool, exercise.language, examiner.conditions.settings.arch) as recorder:
-            for trial in trials:
-                try:
-                    if trial.program is None:
-                        raise Stop(trial.clues[0])
-                    yield trial.case, self._run(recorder, trial.case, trial.program)
-                except Stop as stop:
-                    yield trial.case, stop.clue
-                if recorder.disturbed:
-                    return
-
-    def finding(self, seen: Clue, case: Case) -> Finding:
-        return worded(seen, self.exercise, self._hand_in, case)
-
-    def _run(self, recorder: WatchClient, case: Case, program: Program) -> WatchedRun:
-        inputs, first = case_data(self.exercise, case).inputs, None
-        for choice in range(program.choices):
-            recorded = recorder.record(program, inputs, choice, self._seconds)
-            follow = partial(_follow, self._pool, self.exercise.language, self._settings.arch, self._seconds)
-            run = self._judged(case, program, recorded, partial(follow, program, inputs, choice))
-            first = first or run
-            if fault_in(run):
-                return run
-        assert first is not None
-        if not first.accesses and first.clues:
-            raise Stop(first.clues[0])
-        return first
-
-    def _judged(self, case: Case, program: Program, recorded: Recorded, follow: Follow) -> WatchedRun:
-        """Expected values stay in this process, so wrong elements are found here."""
-        clues = [seen for seen in recorded.outcome.clues if severity(seen) in ("error", "not_graded")]
-        wrong, missing, expected = {}, {}, {}
-        if recorded.outcome.finished and verdict_of(clues) == "pass":
-            expectation = case_data(self.exercise, case).expectation
-            results = expectation.compare(*recorded.outputs, outcome=recorded.outcome)
-            if result := next((each for each in results if not each.right), None):
-                # A view shows one fault, so it is about the first result that is wrong.
-                seen = diagnose(case, expectation, results, recorded.outcome)[0]
-                clues.append(seen)
-                absent = result.wrong if seen.key == "update_missing" else result.unwritten
-                moved = partial(_in_tensors, result.number, program, recorded)
-                wrong = {key: np.flatnonzero(each) for key, each in moved(result.wrong & ~absent).items()}
-                missing = {key: np.flatnonzero(each) for key, each in moved(absent).items()}
-                expected = {key: each.ravel()[wrong[key]] for key, each in moved(result.expected).items()}
-        arranged = [
-            each.kernel for each in recorded.launches if language_named(self.exercise.language).arranges
-        ]
-        sources = self._hand_in.sources
-        return WatchedRun(
-            recorded.launches,
-            recorded.accesses,
-            lambda file: sources.get(file, ""),
-            follow,
-            arranged,
-            clues,
-            wrong,
-            missing,
-            expected,
-        )
-
-
-def _follow(
-    pool: Pool,
-    language: str,
-    arch: str,
-    seconds: int,
-    program: Program,
-    inputs: Sequence[bytes],
-    choice: int,
-    order: TapeOrder,
-) -> Tape:
-    with WatchClient(pool, language, arch) as client:
-        return client.follow(program, inputs, choice, seconds, order)
-
-
-def _in_tensors(
-    result: int, program: Program, recorded: Recorded, marked: Array
-) -> dict[tuple[int, str], Array]:
-    """From an array like a result to one like the tensor of the last launch that has it, in any shape."""
-    output = program.outputs[result]
-    size = program.storage_bytes[output.storage]
-    storage = np.zeros(size // DTYPES[output.dtype].itemsize, marked.dtype)
-    window(storage, output)[...] = marked
-    for number, launch in reversed(list(enumerate(recorded.launches))):
-        for tensor in launch.tensors:
-            view = tensor.view
-            if (view.storage, view.dtype) == (output.storage, output.dtype) and view.end_byte <= size:
-                return {(number, tensor.name): window(storage, view)}
-    return {}
 
 
 def _elements(exercise: Exercise, case: Case) -> int:
@@ -205,17 +90,21 @@ def view_at_fault(
     if (first := next(at_fault([case for _, case in findings.values()]), None)) is None:
         return None
     case, run = first
-    finding, kind = findings[token(case)][0], watcher.finding(run.clues[0], case).kind
+    finding, kind = findings[token(case)][0], kind_of(run.clues[0].key)
     for other, again in at_fault(_roomier(result, case)) if is_sliver(run) else ():
-        found = watcher.finding(again.clues[0], other)
-        if found.kind == kind and fullness(again) > fullness(run):
-            case, run, finding = other, again, found
+        if kind_of(again.clues[0].key) == kind and fullness(again) > fullness(run):
+            case, run = other, again
             if not is_sliver(run):
                 break
+    focus, is_substitute = opening(run), run is not first[1]
+    if focus.remark and finding.kind == kind:
+        # The check has already looked for the cause of a wrong result.
+        site = Site(finding.file, finding.line) if finding.file and finding.line else None
+        focus = dataclasses.replace(focus, site=site)
+    if is_substitute:
+        finding = watcher.finding(replace(run.clues[0], site=focus.site), case)
     title = f"{result.id}  {label(case)}"
-    return StepView(
-        run, opening(run), title, finding, most_blocks=most_blocks, is_substitute=run is not first[1]
-    )
+    return StepView(run, focus, title, finding, most_blocks=most_blocks, is_substitute=is_substitute)
 
 
 def fault_view(result: ExerciseResult, folder: str | os.PathLike[str]) -> StepView | None:
@@ -264,7 +153,14 @@ def _view_of(subject: Subject, block: Block | None, launch: int | None) -> StepV
     arranges = language_of(program.kernels[0]).arranges
     arranged = [each.kernel for each in recorded.launches if arranges]
     follow = partial(
-        _follow, pool, subject.language, subject.arch, limits.SIMULATE_SECONDS, program, subject.inputs, 0
+        follow_in_worker,
+        pool,
+        subject.language,
+        subject.arch,
+        limits.SIMULATE_SECONDS,
+        program,
+        subject.inputs,
+        0,
     )
     run = WatchedRun(
         recorded.launches, recorded.accesses, lambda file: sources.get(file, ""), follow, arranged, clues
@@ -315,6 +211,7 @@ def watch(
             seen = subject.with_refusals(pool, subject.capture(pool), [seen])[0]
         raise KernelFailed(exercise, [watcher.finding(seen, tried)])
     chosen, run = max(runs, key=lambda pair: _interest(pair[1], block))
+    run = watcher.with_cause(chosen, run)
     finding = watcher.finding(run.clues[0], chosen) if run.clues else None
     return StepView(run, opening(run, block, launch), f"{exercise}  {label(chosen)}", finding)
 

@@ -12,13 +12,16 @@ function whereText(words, name, shape, positions) {
       [lows[axis], highs[axis]] = [Math.min(lows[axis], at), Math.max(highs[axis], at + 1)];
     });
   }
-  const where = elementName(name, lows.map((low, axis) => (highs[axis] - low > 1 ? `${low}:${highs[axis]}` : low)));
+  const where = elementName(
+    name,
+    lows.map((low, axis) => (highs[axis] - low > 1 ? `${low}:${highs[axis]}` : low)),
+  );
   const isFull = product(lows.map((low, axis) => highs[axis] - low)) === distinct.size;
   return isFull ? where : fill(words.chain_within, { count: distinct.size, where });
 }
 
 class ChainList {
-  // `located(part)` gives the words for where a part ran, and its code. `open(link)` goes there.
+  // `located(part)` gives the words for where a part ran, its code and any blame. `open(link)` goes there.
   constructor(tape, lens, settings, located, open, close) {
     Object.assign(this, { tape, lens, settings, located, open, close });
     this.element = make("div", { className: "chain" });
@@ -26,6 +29,7 @@ class ChainList {
   }
 
   clear() {
+    this.isOpen = false;
     this.links = [];
     this.element.replaceChildren(this.settings.words.chain_how);
   }
@@ -41,7 +45,7 @@ class ChainList {
       const lost = (lane) => part.how === "load" && tape.sourceOf(part.ids[lane]) !== 0;
       link.marks = lanes.map((lane) => part.marks[lane] | (lost(lane) ? bits.unfollowed : 0));
     }
-    this.links = links;
+    [this.isOpen, this.links] = [true, links];
     const element = elementName(sheet.name, indexOf(sheet.shape, position));
     const right = this.lens.rightValue(sheet, position);
     const heading = make(
@@ -96,7 +100,7 @@ class ChainList {
   row(link) {
     const { words, bits, looks } = this.settings;
     const { part, lanes, marks, positions } = link;
-    const { label, code } = this.located(part);
+    const { label, code, blame } = this.located(part);
     const digits = lanes.length > 1 ? 4 : 6;
     const values = lanes.slice(0, LINK_VALUES).map((lane) => this.lens.valueText(part.ids[lane], digits));
     const where = whereText(words, part.place.name, part.place.shown, positions);
@@ -110,7 +114,13 @@ class ChainList {
       "button",
       { type: "button", className: "link", onclick: () => this.open(link) },
       make("span", {}, label),
-      make("span", { className: "numbers" }, numbers, ...badges),
+      make(
+        "span",
+        { className: "numbers" },
+        numbers,
+        ...badges,
+        blame && make("b", { className: "blame" }, blame),
+      ),
       make("span", { className: "code" }, code),
     );
     return link.row;
@@ -124,7 +134,9 @@ class ChainList {
     return this.links
       .filter(({ part }) => part.place === sheet.place)
       .flatMap(({ part, lanes }) =>
-        lanes.flatMap((lane) => this.tape.positionsOf(part, lane).filter((at) => sheet.ids[at] === part.ids[lane])),
+        lanes.flatMap((lane) =>
+          this.tape.positionsOf(part, lane).filter((at) => sheet.ids[at] === part.ids[lane]),
+        ),
       );
   }
 }

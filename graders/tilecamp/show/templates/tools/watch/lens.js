@@ -32,7 +32,9 @@ class Lens {
     }
     const thread = id ? this.tape.partOf(id).threads[this.tape.lanes[id]] : -1;
     if (place.scope === "value" && thread >= 0) return [thread];
-    return ["local", "var"].includes(place.scope) || (place.scope === "value" && !place.shape.length) ? [] : null;
+    return ["local", "var"].includes(place.scope) || (place.scope === "value" && !place.shape.length)
+      ? []
+      : null;
   }
 
   // The other elements that the thread of this one holds.
@@ -50,11 +52,15 @@ class Lens {
       if (!id) return "";
       const { how, threads } = this.tape.partOf(id);
       const thread = threads[this.tape.lanes[id]];
-      return thread < 0 ? words.mover_unknown : fill(how === "load" ? words.read_by : words.written_by, { thread });
+      return thread < 0
+        ? words.mover_unknown
+        : fill(how === "load" ? words.read_by : words.written_by, { thread });
     }
     const threads = this.holders(sheet, position, id);
     if (!threads?.length) return threads ? words.held_by_all : words.holder_unknown;
-    const text = fill(threads.length > 1 ? words.held_by_several : words.held_by, { threads: threadsText(threads) });
+    const text = fill(threads.length > 1 ? words.held_by_several : words.held_by, {
+      threads: threadsText(threads),
+    });
     return sheet.place.copies > 1 ? `${text} ${words.row_is_thread}` : text;
   }
 
@@ -72,13 +78,17 @@ class Lens {
     const right = this.rightValue(sheet, position);
     const marks = Object.keys(bits).filter((mark) => id && this.tape.marksOf(id) & bits[mark]);
     const remarks = [
-      !id && (sheet.scope === "global" ? words.untouched : words.unset),
+      !id && (sheet.scope === "global" || sheet.isAlias ? words.untouched : words.unset),
       id && this.tape.valueOf(id) === undefined && words.no_room,
       ...marks.map((mark) => `[${words[`mark_${mark}`]}]`),
       right !== undefined && fill(words.should_be, { value: numberText(right) }),
       this.threadText(sheet, position, id),
     ];
-    return [make("b", {}, id ? `${name} = ${this.valueText(id)}` : name), " ", remarks.filter(Boolean).join(" ")];
+    return [
+      make("b", {}, id ? `${name} = ${this.valueText(id)}` : name),
+      " ",
+      remarks.filter(Boolean).join(" "),
+    ];
   }
 
   show(sheets, sheet, position) {
@@ -89,12 +99,19 @@ class Lens {
     const around = (middle, most, count) =>
       upTo(Math.min(most, count), within(middle - (most >> 1), Math.max(count - most + 1, 1)));
     const columns = around(column, LENS_COLUMNS, sheet.columns);
-    const grid = around(row, LENS_ROWS, sheet.rows).map((at) => columns.map((each) => sheet.positionIn(at, each)));
+    const grid = around(row, LENS_ROWS, sheet.rows).map((at) =>
+      columns.map((each) => sheet.positionIn(at, each)),
+    );
     const rows = grid.filter((positions) => positions.some((at) => at >= 0));
     const [across, isVector] = [this.acrossAxis(sheet), sheet.shape.filter((size) => size > 1).length < 2];
     const index = (at) => indexOf(sheet.shape, at);
     const heading = (at, step) => (isVector ? `+${step}` : at < 0 ? "" : index(at)[across]);
-    const side = (at) => (isVector ? at : index(at).map((each, axis) => (axis === across ? ":" : each)).join(","));
+    const side = (at) =>
+      isVector
+        ? at
+        : index(at)
+            .map((each, axis) => (axis === across ? ":" : each))
+            .join(",");
     this.table.hidden = product(sheet.shape) === 1;
     const th = (text) => make("th", {}, String(text));
     this.table.replaceChildren(

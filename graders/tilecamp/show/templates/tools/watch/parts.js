@@ -40,3 +40,11 @@ function threadsText(threads) {
   const texts = runs.map(([first, last]) => (first === last ? first : `${first}–${last}`));
   return texts.slice(0, 8).join(", ") + (texts.length > 8 ? ", …" : "");
 }
+
+// Scrolls its own box alone. `scrollIntoView` would move the whole notebook.
+function reveal(item) {
+  const box = item.parentElement;
+  const isSeen =
+    item.offsetTop >= box.scrollTop && item.offsetTop + item.offsetHeight <= box.scrollTop + box.clientHeight;
+  if (!isSeen) box.scrollTop = item.offsetTop - box.clientHeight / 2;
+}

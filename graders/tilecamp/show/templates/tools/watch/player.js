@@ -2,7 +2,9 @@
 async function play(root, packed, style) {
   const [settings, ...pieces] = await Promise.all(packed.map(unpack));
   // A copy of an output runs its script again.
-  root.querySelectorAll(":scope > :is(.controls, .chain, .tip, [data-frozen])").forEach((old) => old.remove());
+  root
+    .querySelectorAll(":scope > :is(.controls, .chain, .tip, [data-frozen])")
+    .forEach((old) => old.remove());
   new Player(root, settings, new Tape(pieces, settings.launch), style).openAtFault();
 }
 
@@ -20,7 +22,7 @@ class Player {
     Object.assign(root, { tabIndex: 0, role: "group", ariaLabel: settings.words.title });
     this.stage.onclick = (event) => this.clicked(event);
     this.stage.onpointermove = this.stage.onpointerleave = (event) => this.hovered(event);
-    this.takeKeys();
+    takeKeys(this);
   }
 
   all(selector) {
@@ -29,12 +31,19 @@ class Player {
 
   controls(style) {
     const { words, blocks, note } = this.settings;
-    this.chooser = make("select", { ariaLabel: words.block }, ...blocks.map(([, name]) => make("option", {}, name)));
+    this.chooser = make(
+      "select",
+      { ariaLabel: words.block },
+      ...blocks.map(([, name]) => make("option", {}, name)),
+    );
     this.slider = make("input", { type: "range", min: 0, ariaLabel: words.step });
     this.chooser.onchange = () => this.showBlock(this.chooser.selectedIndex);
     this.slider.oninput = () => this.showStep(Number(this.slider.value));
     const group = (what, control, move) => {
-      const [back, on] = [["‹", "previous", -1], ["›", "next", 1]].map(([sign, way, by]) => {
+      const [back, on] = [
+        ["‹", "previous", -1],
+        ["›", "next", 1],
+      ].map(([sign, way, by]) => {
         const title = `${words[way]} ${words[what]}`;
         return make("button", { type: "button", title, ariaLabel: title, onclick: () => move(by) }, sign);
       });
@@ -55,7 +64,10 @@ class Player {
   openAtFault() {
     const { block, fault } = this.settings;
     this.showBlock(this.placeOfBlock(block));
-    const sheet = this.sheets.find(({ name, shape }) => name === fault.name && shape.length === fault.index.length);
+    this.all("[data-line]:has(b)").forEach(reveal);
+    const sheet = this.sheets.find(
+      ({ name, shape }) => name === fault.name && shape.length === fault.index.length,
+    );
     const position = sheet ? positionOf(sheet.shape, fault.index) : -1;
     if (position < 0) return;
     if (fault.isWrong || sheet.place) this.chain.show(sheet, position, this.madeId(sheet, position));
@@ -120,16 +132,19 @@ class Player {
   // The element to look at: one that the step stores, and if possible one that is in the chain or was chosen.
   subject() {
     const part = this.moves.findLast((each) => each.step === this.at || this.at === Infinity);
-    const sheet = (part && this.sheetOf(part)) ?? this.sheets.find(({ name }) => name === this.cursor?.sheet.name);
-    if (!sheet) return [this.sheets[0], this.sheets[0] && firstPosition(this.sheets[0])];
+    const sheet =
+      (part && this.sheetOf(part)) ?? this.sheets.find(({ name }) => name === this.cursor?.sheet.name);
+    if (!sheet) return [this.sheets[0], this.sheets[0]?.firstPosition()];
     const touched = part ? upTo(part.ids.length).flatMap((lane) => this.tape.positionsOf(part, lane)) : [];
     const chained = this.chain.links.find((link) => link.part === part)?.positions[0];
     const kept = !part || touched.includes(sheet.last) ? sheet.last : undefined;
-    return [sheet, chained ?? kept ?? touched.find((each) => sheet.cellOf(each)) ?? firstPosition(sheet)];
+    return [sheet, chained ?? kept ?? touched.find((each) => sheet.cellOf(each)) ?? sheet.firstPosition()];
   }
 
   sheetOf({ place }) {
-    return this.sheets.find((each) => (each.place ? each.place === place : place.scope === "global" && each.name === place.name));
+    return this.sheets.find((each) =>
+      each.place ? each.place === place : place.scope === "global" && each.name === place.name,
+    );
   }
 
   // Elements
@@ -139,7 +154,11 @@ class Player {
     if (this.at < 0) return 0;
     if (sheet.place) return sheet.ids[position];
     const { tape } = this;
-    const own = tape.lastId(this.moves.filter(({ step }) => step <= this.at), sheet.name, position);
+    const own = tape.lastId(
+      this.moves.filter(({ step }) => step <= this.at),
+      sheet.name,
+      position,
+    );
     const later = own || tape.lastId([...this.moves].reverse(), sheet.name, position);
     if (own || later) return own || (tape.partOf(later).how === "load" ? later : 0);
     return tape.lastId(tape.moves, sheet.name, position);
@@ -167,12 +186,17 @@ class Player {
   mark(sheet, hovered = -1) {
     const chosen = this.cursor?.sheet === sheet && this.at >= 0 ? [this.cursor.position] : [];
     const held = hovered < 0 ? [] : this.lens.companions(sheet, hovered);
-    sheet.mark(this.settings, this.chain.positionsIn(sheet), held, hovered < 0 ? chosen : [...chosen, hovered]);
+    sheet.mark(
+      this.settings,
+      this.chain.positionsIn(sheet),
+      held,
+      hovered < 0 ? chosen : [...chosen, hovered],
+    );
   }
 
   chooseSheet(at) {
     const sheet = this.sheets[at % this.sheets.length];
-    if (sheet) this.point(sheet, sheet.last ?? firstPosition(sheet));
+    if (sheet) this.point(sheet, sheet.last ?? sheet.firstPosition());
   }
 
   choose(sheet, position) {
@@ -192,7 +216,11 @@ class Player {
   moveCursor(down, across) {
     const { sheet, position } = this.cursor ?? {};
     const [row, column] = sheet?.cellOf(position) ?? [0, 0];
-    if (sheet) this.point(sheet, sheet.positionIn(within(row + down, sheet.rows), within(column + across, sheet.columns)));
+    if (sheet)
+      this.point(
+        sheet,
+        sheet.positionIn(within(row + down, sheet.rows), within(column + across, sheet.columns)),
+      );
   }
 
   // Chains
@@ -210,7 +238,8 @@ class Player {
       site && fill(words.chain_line, { line: site.split(":").at(-1) }),
     ];
     const line = this.all("[data-site]").find(({ dataset }) => dataset.site === site);
-    return { label: labels.filter(Boolean).join(" · "), code: line?.firstElementChild.textContent.trim() ?? "" };
+    const [code, blame] = ["span", "b"].map((tag) => line?.querySelector(tag)?.textContent.trim());
+    return { label: labels.filter(Boolean).join(" · "), code, blame };
   }
 
   openLink({ part, positions }) {
@@ -222,7 +251,7 @@ class Player {
     this.point(this.sheetOf(part), positions[0] ?? -1);
   }
 
-  // The mouse and the keys
+  // The mouse
 
   under(event) {
     const sheet = this.sheets.find(({ element }) => element.contains(event.target));
@@ -241,7 +270,10 @@ class Player {
     this.tip.hidden = !isShown;
     const { left, top, width } = this.root.getBoundingClientRect();
     const across = Math.max(Math.min(event.clientX - left + 12, width - this.tip.offsetWidth - 8), 0);
-    Object.assign(this.tip.style, { left: `${across}px`, top: `${event.clientY - top - this.tip.offsetHeight - 14}px` });
+    Object.assign(this.tip.style, {
+      left: `${across}px`,
+      top: `${event.clientY - top - this.tip.offsetHeight - 14}px`,
+    });
   }
 
   clicked(event) {
@@ -260,58 +292,6 @@ class Player {
     this.hover = undefined;
     this.root.focus({ preventScroll: true });
   }
-
-  // What a key does here; nothing for one that is the notebook's.
-  actionFor({ key, shiftKey, ctrlKey, metaKey, altKey, target }) {
-    if (ctrlKey || metaKey || altKey || (target.tagName === "SELECT" && /^Arrow(Up|Down)/.test(key))) return;
-    const way = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] }[key];
-    if (shiftKey) return way && (() => this.moveCursor(...way));
-    if (way) return () => (way[0] ? this.showBlock(this.shown + way[0]) : this.showStep(this.step + way[1]));
-    return {
-      Home: () => this.showStep(0),
-      End: () => this.showStep(Infinity),
-      t: () => this.chooseSheet(this.sheets.indexOf(this.cursor?.sheet) + 1),
-      Enter: target === this.root && this.cursor && (() => this.choose(this.cursor.sheet, this.cursor.position)),
-      Escape: this.chain.element.childElementCount && (() => this.closeChain()),
-    }[key];
-  }
-
-  // A notebook keeps its shortcuts with Ctrl, Alt or Cmd, Shift+Enter, Escape and Tab. It must not get other
-  // keys: its arrows would leave the view, and a slip onto X would cut the cell. Some notebooks listen before
-  // the view does, and stop only at this attribute, so it is set for each key, earlier still.
-  takeKeys() {
-    const { root } = this;
-    const isNotebooks = (event) =>
-      !this.actionFor(event) &&
-      (event.ctrlKey || event.metaKey || event.altKey || ["Escape", "Tab"].includes(event.key) ||
-        (event.shiftKey && event.key === "Enter"));
-    const screen = (event) => {
-      const screened = root.contains(event.target) ? [root, event.target] : [];
-      screened.forEach((each) => each.toggleAttribute("data-lm-suppress-shortcuts", !isNotebooks(event)));
-    };
-    root.addEventListener("focusin", () => window.addEventListener("keydown", screen, true));
-    root.addEventListener("focusout", () => window.removeEventListener("keydown", screen, true));
-    root.onkeydown = (event) => {
-      const action = this.actionFor(event);
-      if (!action) return;
-      event.preventDefault();
-      event.stopPropagation();
-      action();
-    };
-  }
 }
 
 const linesOf = (caption) => caption.dataset.lines.split(" ");
-
-function firstPosition(sheet) {
-  const cells = upTo(sheet.rows * sheet.columns);
-  const positionIn = (cell) => sheet.positionIn(Math.floor(cell / sheet.columns), cell % sheet.columns);
-  return positionIn(cells.find((cell) => positionIn(cell) >= 0) ?? 0);
-}
-
-// Scrolls its own box alone. `scrollIntoView` would move the whole notebook.
-function reveal(item) {
-  const box = item.parentElement;
-  const isSeen = item.offsetTop >= box.scrollTop && item.offsetTop + item.offsetHeight <= box.scrollTop + box.clientHeight;
-  if (!isSeen) box.scrollTop = item.offsetTop - box.clientHeight / 2;
-}

@@ -9,6 +9,12 @@ class Sheet {
     this.element.append(this.overlay);
   }
 
+  // That of the first cell that is an element, and not padding.
+  firstPosition() {
+    const positionIn = (cell) => this.positionIn(Math.floor(cell / this.columns), cell % this.columns);
+    return positionIn(upTo(this.rows * this.columns).find((cell) => positionIn(cell) >= 0) ?? 0);
+  }
+
   positionAt({ clientX, clientY }) {
     const { left, top, width, height } = this.element.getBoundingClientRect();
     // A click's place is in whole pixels, and must give the element that pointing there gave.
@@ -82,7 +88,10 @@ class ChipSheet extends Sheet {
     this.columns = long.length > 1 ? long.at(-1) : Math.min(this.size, wrap);
     this.rows = Math.ceil(this.size / this.columns);
     // Cells are square, unless that would leave a thin buffer too thin to point at.
-    const side = Math.max(Math.min(Math.floor(SHEET_ROOM / Math.max(this.rows, this.columns)), LARGEST_CELL), 2);
+    const side = Math.max(
+      Math.min(Math.floor(SHEET_ROOM / Math.max(this.rows, this.columns)), LARGEST_CELL),
+      2,
+    );
     const length = (count) => Math.min(count * Math.max(side, count <= 4 ? 8 : 0), LONGEST_SIDE);
     const [width, height] = [length(this.columns), length(this.rows)];
     this.canvas = make("canvas", { width: Math.max(width, Math.min(this.columns, MOST_CELLS)) });
@@ -95,7 +104,14 @@ class ChipSheet extends Sheet {
     const { words } = settings;
     const about = `${words[`scope_${place.scope}`]} ${this.shape.length ? `[${this.shape.join(", ")}]` : ""}`;
     const title = make("div", {}, make("b", {}, place.name), " ", this.role);
-    this.figure = make("div", { className: "sheet" }, title, make("div", {}, about), this.element, this.range);
+    this.figure = make(
+      "div",
+      { className: "sheet" },
+      title,
+      make("div", {}, about),
+      this.element,
+      this.range,
+    );
     this.figure.dataset.chip = place.name;
   }
 
@@ -114,7 +130,11 @@ class ChipSheet extends Sheet {
     const role = now.some((part) => part.how !== "load") ? "set" : now.length ? "read" : "";
     this.role.textContent = role && words[`is_${role}`];
     this.figure.style.borderColor = colours[role] ?? "transparent";
-    const stores = this.moves.filter((part) => part.how !== "load" && part.step <= step);
+    // Memory that is stored under another name, as through T.view, is known from what is loaded from it.
+    const isAlias = (part) =>
+      part.how === "load" && (tape.partOf(tape.sourceOf(part.ids[0])) ?? part).place !== this.place;
+    this.isAlias ??= this.moves.some(isAlias);
+    const stores = this.moves.filter((part) => (part.how !== "load" || this.isAlias) && part.step <= step);
     if (stores.length === this.stores) return;
     this.stores = stores.length;
     this.ids = tape.contents(this.place, stores);
@@ -128,7 +148,8 @@ class ChipSheet extends Sheet {
     const [least, most] = [Math.min, Math.max].map((pick) => finite.reduce((a, b) => pick(a, b), finite[0]));
     // The faintest value is zero, or the nearest to it if all have one sign.
     const [smallest, largest] = [Math.max(least, -most, 0), Math.max(-least, most)];
-    const strength = (value) => (largest > smallest ? (Math.abs(value) - smallest) / (largest - smallest) : 1);
+    const strength = (value) =>
+      largest > smallest ? (Math.abs(value) - smallest) / (largest - smallest) : 1;
     const only = this.size === 1 && values[0] !== undefined ? numberText(values[0]) : "";
     const extremes = [...new Set(finite.length ? [least, most] : [])].map((value) => numberText(value, 3));
     this.range.textContent = only || extremes.join(" … ") || "\u00a0";
@@ -137,7 +158,7 @@ class ChipSheet extends Sheet {
     const [across, down] = [this.canvas.width / this.columns, this.canvas.height / this.rows];
     const hatches = Object.keys(looks).map((name) => [name, pen.createPattern(hatch(looks[name]), "repeat")]);
     const patterns = Object.fromEntries(hatches);
-    const startsBlank = !["var", "value"].includes(this.scope);
+    const startsBlank = !this.isAlias && !["var", "value"].includes(this.scope);
     const gap = across >= 5 && down >= 5 ? 1 : 0;
     pen.clearRect(0, 0, this.canvas.width, this.canvas.height);
     this.ids.forEach((id, position) => {
