@@ -214,4 +214,5 @@ def test_the_start_page_has_due_dates_in_the_browsers_zone(built, release, home,
         )
         page.goto(f"{url}lab?token={token}")
         page.get_by_text("Due 2027-03-01 21:29 UTC+05:30").wait_for()
+        assert not page.get_by_text(re.compile("Assignment List|Nbgrader")).count()
         page.screenshot(path=tmp_path / "start.png")

@@ -18,7 +18,7 @@ from tilecamp.student.preferences import set_language
 from tilecamp.student.received import RecentlyReceived
 from tilecamp.student.status import course_status
 
-ASSIGNMENT_LIST = "@jupyter/nbgrader:assignment-list"
+NEED_AN_EXCHANGE = ("@jupyter/nbgrader:assignment-list", "@jupyter/nbgrader:menu")
 
 
 class StartPage(APIHandler):
@@ -53,8 +53,8 @@ def _load_jupyter_server_extension(server: Any) -> None:
 
 
 def _page_config(hubs_hook: Any, handler: Any, config: dict[str, Any]) -> dict[str, Any]:
-    """Without an exchange, the Assignment List can only show errors, so it leaves nbgrader's menu too."""
+    """Without an exchange, the Assignment List only shows errors, and the rest of its menu is for staff."""
     config = hubs_hook(handler, config) if hubs_hook else config
     if read_course_folder(Path(handler.contents_manager.root_dir)).supply == "exchange":
         return config
-    return config | {"disabledExtensions": [*config.get("disabledExtensions", ()), ASSIGNMENT_LIST]}
+    return config | {"disabledExtensions": [*config.get("disabledExtensions", ()), *NEED_AN_EXCHANGE]}
