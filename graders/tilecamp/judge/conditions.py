@@ -50,7 +50,7 @@ class Conditions:
         """What a person is told of `suiting`."""
         found, course, card = [], self.settings.arch, self.card
         if lacked := lacked_by(course, exercise.needs):
-            about = {"course": course, "arch": settings_for(exercise, self.settings).arch}
+            about: dict[str, str] = {"course": course, "arch": settings_for(exercise, self.settings).arch}
             found.append(
                 clue("judged_for_other_arch", None, id=exercise.id, features=", ".join(lacked), **about)
             )
