@@ -8,6 +8,7 @@ import pytest
 
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import input_values
+from tilecamp.exercises.results import Reference
 from tilecamp.exercises.spec import Case
 from tilecamp.judge.timing import COUPLED_POSITIONS, SAMPLES, time_case
 from tilecamp.records.clues import Stop
@@ -23,9 +24,10 @@ class StandIn:
 
     def __init__(self, exercise, case, spoil=lambda output: None):
         inputs = input_values(exercise, case)
-        output = exercise.reference(*(each.astype(np.float64) for each in inputs))
-        spoil(output)
-        self.tensors = [*inputs, output.astype(exercise.output.dtype)]
+        outputs = Reference(exercise, inputs).values
+        spoil(outputs[-1])
+        pairs = zip(outputs, exercise.outputs, strict=True)
+        self.tensors = [*inputs, *(values.astype(each.dtype) for values, each in pairs)]
 
     def time(self, program, request, positions):
         samples = []
@@ -55,6 +57,18 @@ def test_wrong_queries_are_found_at_both_ends_and_between(where):
     with pytest.raises(Stop) as stop:
         timed(CAUSAL, HEADS, StandIn(CAUSAL, HEADS, lambda output: output[where].fill(0)))
     assert stop.value.clue.key == "timed_output_wrong"
+
+
+@pytest.mark.parametrize(
+    ("name", "case"), [("tl_attention_backward", HEADS), ("tl_layer_norm_backward", Case({"M": 9, "N": 100}))]
+)
+def test_each_of_several_results_is_checked_along_a_coupled_axis(name, case):
+    exercise = EXERCISES[name]
+    gpu = StandIn(exercise, case)
+    timed(exercise, case, gpu)
+    assert all(COUPLED_POSITIONS in each.shape for each in gpu.slices[-3:])
+    with pytest.raises(Stop):
+        timed(exercise, case, StandIn(exercise, case, lambda output: output[-1:].fill(0)))
 
 
 def test_a_missing_mask_is_found():

@@ -213,6 +213,20 @@ def test_every_peer_gives_the_same_result_alone_and_one_that_cannot_travel_says_
         peer_source(add, replace(add.benchmark, peer=lambda a, b: a + b))
 
 
+def zeros_for_the_last(first, last):
+    return (last * 0,)
+
+
+@pytest.mark.slow
+def test_a_timed_run_gets_what_a_forward_pass_saved(vendor):
+    add, case = spec("tl_add"), Case({"N": 100}, {"BLOCK_N": 128})
+    ignores_the_last = "def tl_add_1d(A, B, BLOCK_N):\n    return A.clone()\n"
+    with NativeExaminer(add, hand_in(add, ignores_the_last), {}) as examiner:
+        assert examiner.time(replace(add.benchmark, saved=zeros_for_the_last), case).max_error == 0
+        with pytest.raises(Stop, match="timed_output_wrong"):
+            examiner.time(add.benchmark, case)
+
+
 def test_the_source_hash_follows_code_and_helpers_but_not_comments():
     def digest(source, **helpers):
         return source_hash(
