@@ -87,13 +87,23 @@ def _store(op: Instruction, operation: str) -> Step:
                 raise Stop(clue("ptx_store_before_tensor", corner=corner[::-1], **thread.who()))
             rows = _tile(thread, source(thread), tensor).send().reshape(-1, row_bytes(tensor))
             inside, starts, columns = box_rows(tensor, corner, [0] * len(corner))
-            # TMA writes whole chunks, even where a row of the tensor ends inside one.
-            columns = slice(columns.start, columns.stop + -columns.stop % CHUNK)
             combine = reduction(operation, DTYPES[tensor.dtype]) if operation else None
-            if len(starts):
-                write_rows(thread, address_of(tensor.base) + starts, rows[inside, columns], combine)
+            lengths = _stored_bytes(thread, tensor, starts, columns.stop)
+            for length in np.unique(lengths).tolist():
+                addresses = address_of(tensor.base) + starts[lengths == length]
+                write_rows(thread, addresses, rows[inside][lengths == length, :length], combine)
 
     return step
+
+
+def _stored_bytes(thread: Threads, tensor: TensorMap, starts: Array, length: int) -> Array:
+    """Of each row. TMA writes whole chunks, even where the tensor's row ends inside one.
+
+    Past the end of a storage that does no harm, since every allocation is of whole chunks.
+    """
+    storages, base = thread.batch.loaded.machine.storages, tensor.base
+    end = storages[base.storage].nbytes if 0 <= base.storage < len(storages) else 0
+    return np.clip(end - base.offset - starts, length, length + -length % CHUNK)
 
 
 def _box(op: Instruction, which: int, is_im2col: bool) -> Callable[[Threads], tuple[TensorMap, list[int]]]:
