@@ -36,7 +36,7 @@ COMPILERS = ("nvcc", "nvrtc")
 TIMED = [each for each in EXERCISES.values() if each.benchmark and each.language == "tilelang"]
 TOGETHER = 8
 """Exercises in a batch. Each has two workers, which hold GPU memory until they are timed."""
-CLASS = 60
+CLASS = 100
 RECHECK = """
 import pathlib, statistics, sys, time, tilecamp
 folder, source, times = pathlib.Path(sys.argv[1]), pathlib.Path(sys.argv[2]).read_text(), []

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, tensor_bytes, token, volume
+from tilecamp.exercises.cases import DEFAULT_SEED, cases_for, parse_token, tensor_bytes, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 
 from .generator import Edit, digest
@@ -35,5 +35,6 @@ def smallest_failed(edit: Edit, tokens: tuple[str, ...]) -> list[Case]:
 
 def failed_cases(edit: Edit, tokens: tuple[str, ...], most: int) -> list[Case]:
     """Of those that failed without a GPU, the smallest and then the largest, where a race shows best."""
-    failed = [case for case in by_size(edit.exercise) if token(case) in tokens]
+    failed = [replace(parse_token(edit.exercise, each), budget="") for each in tokens]
+    failed.sort(key=lambda case: tensor_bytes(edit.exercise, case))
     return [*failed[:1], *failed[:0:-1]][:most]
