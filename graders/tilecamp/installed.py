@@ -35,6 +35,8 @@ class Library:
     """For `--device native`, unless the user has set them."""
     grid_line: str = ""
     """A pattern for the line of an answer that starts a grid, for where no hook can tell."""
+    disassembler: str = ""
+    """Where its package has NVIDIA's nvdisasm."""
 
     def is_foreign(self, package: Path) -> bool:
         """Whether this folder holds a version of the library that the hooks do not fit."""
@@ -71,6 +73,14 @@ def is_thin() -> bool:
 def package_folder(name: str) -> Path | None:
     spec = importlib.util.find_spec(name)
     return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def disassembler() -> Path | None:
+    for library in kernel_libraries().values():
+        folder = package_folder(library.modules[0]) if library.disassembler else None
+        if folder and (folder / library.disassembler).is_file():
+            return folder / library.disassembler
+    return None
 
 
 def installed_version(name: str) -> str | None:

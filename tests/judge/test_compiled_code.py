@@ -84,6 +84,22 @@ def test_an_operand_in_a_fragment_is_named(pool):
 
 
 @pytest.mark.slow
+def test_the_assemblers_loss_of_an_operand_in_registers_is_found(pool):
+    """An H200 gave wrong values for this kernel, whose PTX is right."""
+    source = edited(reference("tl_flash_attention"), "queries = T.alloc_shared", "queries = T.alloc_fragment")
+    result = judge(pool, "tl_flash_attention", source, listed("tl_flash_attention", S=1024), COMPILED)
+    assert (result.verdict, kinds(result)) == ("fail", ["compiled_differs"]), explained(result)
+    assert "T.gemm(queries, keys" in result.findings[0].source
+
+
+@pytest.mark.slow
+def test_a_tma_store_may_fill_the_last_chunk_of_a_tensor(pool):
+    source = edited(reference("tl_row_sum"), "row_sum = T.alloc_fragment", "row_sum = T.alloc_shared")
+    result = judge(pool, "tl_row_sum", source, listed("tl_row_sum", N=3), COMPILED)
+    assert (result.verdict, result.compiled) == ("pass", "ran"), explained(result)
+
+
+@pytest.mark.slow
 def test_a_power_under_fast_math_is_nan_for_a_negative_base(pool):
     result = judge(pool, "tl_rms_norm", FAST_MATH_POWER, listed("tl_rms_norm", N=576), COMPILED)
     assert (result.verdict, "is nan" in found(result, "compiled_differs").message) == ("fail", True)

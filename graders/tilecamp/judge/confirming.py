@@ -20,6 +20,9 @@ from tilecamp.records.program import Program
 from tilecamp.records.report import CompiledState
 from tilecamp.simulator.emulator_client import Emulator
 
+OWN_CAUSE = ("assembler_loses_operand",)
+"""Faults whose words already give the cause."""
+
 
 @dataclass
 class Confirmation:
@@ -97,7 +100,7 @@ class Confirmer:
     def explain(self, found: Confirmation) -> None:
         """Add the cause to its faults. A suspect is blamed only if the result is right without it."""
         program = found.trial.program
-        if program is None or any(map(_is_refusal, found.faults)):
+        if program is None or any(_is_refusal(seen) or seen.key in OWN_CAUSE for seen in found.faults):
             return
         for position, cause in enumerate(self._emulator.suspects(program, found.choice)):
             if not self._run(found.trial, program, found.choice, position):

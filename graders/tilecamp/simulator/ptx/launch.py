@@ -16,6 +16,7 @@ from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.ptx import instructions
 from tilecamp.simulator.ptx.batch import WARP, BlockBatch, Listener
 from tilecamp.simulator.ptx.loading import LoadedLaunch
+from tilecamp.simulator.ptx.machine_code import overwritten_operand
 from tilecamp.simulator.ptx.parser import parse
 from tilecamp.simulator.ptx.scheduler import DecodedKernel, ThreadScheduler, work_limit
 
@@ -39,7 +40,10 @@ def run(
     try:
         with np.errstate(all="ignore"):
             kernel = _decoded(launch.ptx, launch.entry)
-            _run(kernel, LoadedLaunch(launch, kernel.listing, machine), blocks, listener)
+            loaded = LoadedLaunch(launch, kernel.listing, machine)
+            if product := overwritten_operand(kernel.listing, launch.cubin, launch.entry):
+                raise Stop(clue("assembler_loses_operand", loaded.site(product)))
+            _run(kernel, loaded, blocks, listener)
     except Stop as stop:
         raise Stop(replace(stop.clue, site=stop.clue.site or launch.site)) from None
 
