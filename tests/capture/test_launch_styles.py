@@ -148,10 +148,10 @@ def test_a_folder_of_helpers_comes_before_an_installed_package_of_its_name(pool)
 
 
 def test_a_helper_file_is_imported_and_its_lines_are_kept(pool):
-    helpers = {"kernels/add.py": wrapping(RIGHT).replace("A[at] + B[at]", "A[at] - B[at]")}
+    helpers = {"kernels/add.py": wrapping(RIGHT).replace("A[at] + B[at]", "A[at] + B[0]")}
     result = judge(pool, "tl_add", "from kernels.add import tl_add_1d", [CASE], helpers=helpers)
     (found,) = result.findings
-    assert (found.file, found.source) == ("kernels/add.py", "C[at] = A[at] - B[at]")
+    assert (found.file, found.source) == ("kernels/add.py", "C[at] = A[at] + B[0]")
 
 
 def test_a_constant_made_at_import_keeps_its_value(pool):

@@ -67,7 +67,10 @@ def _excess(use: _Use, needed: Array, needs: Needs) -> Clue | None:
     line = next((each for each in use.lines if (use.mask(each.felt) & ~needed).any()), None)
     if line is None or not needed.any() or not needs.none_of(use.number, felt & ~needed):
         return None
-    return clue("used_others", line.site, used=use.spelled(felt), needed=use.spelled(needed))
+    told, missing = {"used": use.spelled(felt), "needed": use.spelled(needed)}, needed & ~use.used
+    if line.taken_at and missing.any() and not (missing & ~use.mask(line.read)).any():
+        return clue("took_others", line.taken_at, other=file_and_line(line.site), **told)
+    return clue("used_others", line.site, **told)
 
 
 def _are_needed(needs: Needs, number: int, mask: Array) -> bool:

@@ -55,6 +55,8 @@ class InputRead(Record, frozen=True, kw_only=True):
     """The same, less what is multiplied by zero."""
     padded: int = 0
     """How many of its reads for the first element lie past the edge."""
+    taken_at: Site | None = None
+    """If it only copies a tile as it lies, the next line that takes something from that tile."""
 
 
 class Overwritten(Record, frozen=True):

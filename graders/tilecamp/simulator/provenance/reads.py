@@ -44,6 +44,7 @@ class InputReads:
             yield InputRead(
                 input=number,
                 site=site,
+                taken_at=_taken_at(used, site),
                 read=as_positions(mask),
                 used=as_positions(made_from.get((number, site), mask[:0])),
                 felt=as_positions(felt.get((number, site), mask[:0])),
@@ -94,6 +95,21 @@ class InputReads:
             positions = place.positions(node.at(move.reach.offsets, lanes[node.marks[lanes] == DATA]))
             found[number, line][positions[positions != OUTSIDE]] = True
         return found
+
+
+def _taken_at(used: Slice, site: Site | None) -> Site | None:
+    tile = None
+    for move in (each.move for each in used.strands if each.move):
+        place = move.place
+        if move.site == site and move.how == "load" and place.scope == "global":
+            offsets = move.reach.offsets[0].ravel()
+            if (offsets.max() > offsets[-1]) or (offsets.size > 1 and offsets[1] - offsets[0] != 1):
+                return None
+        elif move.site == site and move.how == "store" and place.scope in ("shared", "fragment"):
+            tile = place
+        elif place is tile and move.how == "load":
+            return move.site
+    return None
 
 
 def _kernel_lines(used: Slice) -> dict[Node, Site | None]:
