@@ -40,4 +40,4 @@ def last_submitted(
         time, copy = max(ours)
         sent.append(LastHandIn(time, work_digest(copy, task)))
     last = max(sent, key=lambda each: each.time, default=None)
-    return last and Submitted(last.time, last.work != work_digest(folder, task))
+    return Submitted(last.time, last.work != work_digest(folder, task)) if last else None

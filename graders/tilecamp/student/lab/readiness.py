@@ -113,18 +113,17 @@ def _reflection(folder: Path, task: str) -> Item:
     if found.text:
         elsewhere = next((each for each in found.notes if each.key == "note_other_notebook"), None)
         start = printable(" ".join(found.text.split()), SHOWN_CHARACTERS)
-        note = elsewhere or (place and clue("ready_reflection_read", number=place.number, start=start))
-        return Item(REFLECTION, "pass", note and finding(note))
+        read = clue("ready_reflection_read", number=place.number, start=start) if place else None
+        note = elsewhere or read
+        return Item(REFLECTION, "pass", finding(note) if note else None)
     if found.notes:
-        note = found.notes[0]
-        lost = clue("ready_reflection_lost", name=name)
-        return Item(REFLECTION, "fail", finding(lost if note.key == "note_cell_lost" else note))
+        first, lost = found.notes[0], clue("ready_reflection_lost", name=name)
+        return Item(REFLECTION, "fail", finding(lost if first.key == "note_cell_lost" else first))
     if place is None:
         return Item(REFLECTION, "not_implemented", finding(clue("ready_no_reflection", name=name)))
-    where = {"number": place.number, "count": place.count, "heading": place.heading or task}
-    return Item(
-        REFLECTION, "not_implemented", finding(clue("ready_reflection_cell", None, name=name, **where))
-    )
+    heading = place.heading or task
+    empty = clue("ready_reflection_cell", name=name, number=place.number, count=place.count, heading=heading)
+    return Item(REFLECTION, "not_implemented", finding(empty))
 
 
 def _advice(item: Item, language: Language) -> str:
