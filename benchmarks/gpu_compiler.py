@@ -34,7 +34,7 @@ from tilecamp.sandbox.worker import GraderFault
 
 COMPILERS = ("nvcc", "nvrtc")
 TIMED = [each for each in EXERCISES.values() if each.benchmark and each.language == "tilelang"]
-TOGETHER = 8
+TOGETHER = 12
 """Exercises in a batch. Each has two workers, which hold GPU memory until they are timed."""
 CLASS = 100
 RECHECK = """
@@ -109,11 +109,12 @@ def recheck(old: Path) -> None:
 
 
 def class_rate(old: Path) -> None:
-    now, before = (
-        float(re.search(r"([\d.]+) a minute;", said)[1])
-        for checkout in (SOLUTIONS.parent.resolve(), old)
-        for said in [output(checkout, "benchmarks/class_speed.py", "--gpu", "--class", CLASS)]
-    )
+    def rate(checkout: Path) -> float:
+        said = output(checkout, "benchmarks/class_speed.py", "--gpu", "--class", CLASS).splitlines()[-1]
+        print(said, flush=True)
+        return float(re.search(r"([\d.]+) a minute;", said)[1])
+
+    now, before = rate(SOLUTIONS.parent.resolve()), rate(old)
     print(
         f"a class of {CLASS}: {now:.1f} a minute against {before:.1f}, ratio {now / before:.2f} (target 2.5)"
     )
