@@ -74,6 +74,13 @@ CAUSES = {
         "T.copy(A[",
         "It used A[0, 1:64] and 1 element of padding, and needs A[0, 0:64].",
     ),
+    "the same, where the missing term is zero": (
+        "tl_gemm",
+        "M=41,N=4,K=58,BLOCK_N=128,BLOCK_M=64,BLOCK_K=32,values=mixed,data=498319154",
+        ("step * BLOCK_K], a_tile", "step * BLOCK_K + 1], a_tile"),
+        "T.copy(A[",
+        "It used A[0, 1:58], and needs A[0, 0:58].",
+    ),
     "a loop that stops early": (
         "tl_row_sum",
         ROWS,

@@ -42,9 +42,9 @@ class Needs:
     @cached_property
     def _in_general(self) -> tuple[list[Array], float]:
         given = self._reference.inputs
-        if all(each.dtype.kind != "f" or each.all() for each in given):
+        if not any(map(_has_chance_zeros, given)):
             return self._as_given
-        inputs = [np.where(each == 0, SMALL, each) if each.dtype.kind == "f" else each for each in given]
+        inputs = [np.where(each == 0, SMALL, each) if _has_chance_zeros(each) else each for each in given]
         return inputs, self._value(inputs)
 
     def can_change(self, number: int) -> bool:
@@ -141,6 +141,13 @@ class Needs:
             return float(self._reference.on(inputs)[self._result][self._index])
         except Exception as error:
             raise Unknowable from error
+
+
+def _has_chance_zeros(values: Array) -> bool:
+    """Zeros beside one other value are likely to be a mask, whose meaning must stay."""
+    if values.dtype.kind != "f" or values.all():
+        return False
+    return np.unique(values).size != 2
 
 
 def _product(axes: list[Array]) -> Array:

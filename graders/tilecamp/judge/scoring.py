@@ -17,6 +17,8 @@ from tilecamp.records.report import CaseResult, CompiledState, ExerciseResult, F
 
 MOST_FINDINGS = 6
 SHOWN_OUTPUT = 2000
+NOT_STORED = ("unwritten_all", "update_missing")
+"""These are at the line of a kernel only if it has no store into the result."""
 VAGUE = ("wrong_values", "unwritten_all")
 """These add nothing to an earlier finding of their kind."""
 
@@ -25,7 +27,7 @@ def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = 
     again = f"tilecamp {'--specs . ' if exercise.source else ''}check . --exercise {exercise.id}"
     if case is not None:
         again += f" --case {shlex.quote(token(case))}"
-    if seen.key == "unwritten_all" and seen.site and (end := hand_in.end_of_block(seen.site)):
+    if seen.key in NOT_STORED and seen.site and (end := hand_in.end_of_block(seen.site)):
         seen = traced_to(seen, clue("cause_kernel_ends", end))
     found = hand_in.finding(seen, label(case) if case else "", again)
     if found.severity != "error" or (found.file is None and found.kind != "wrong_values"):

@@ -75,7 +75,7 @@ def _excess(use: _Use, needed: Array, needs: Needs) -> Clue | None:
 
 def _are_needed(needs: Needs, number: int, mask: Array) -> bool:
     """The box may hold more than is needed, so both ends of what is missing from it are tried alone."""
-    if not needs.any_of(number, mask, in_general=False):
+    if not mask.any():
         return False
     places = np.arange(mask.size).reshape(mask.shape)
     return all(needs.any_of(number, places == at) for at in {*places[mask][[0, -1]]})
