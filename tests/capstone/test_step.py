@@ -120,8 +120,8 @@ def test_what_is_not_written_falls_to_a_named_stand_in(tmp_path, capfd):
     [
         ("tl_qkv_rope", ("(R - G), now, feature] = low", "(R - G), now, feature] = high"), "values is off"),
         ("tl_next_token", ("position[only] += 1", "position[only] += 2"), "position is [4] in place of [3]"),
-        ("tl_gemv", ("T.ceildiv(N, ROWS)", "T.ceildiv(N, ROWS) - 1"), "y is off"),
-        ("tl_norm_gemv", ("    return y", "    return y + 0.5"), "PyTorch"),
+        ("tl_gemv", ("T.ceildiv(N, ROWS)", "T.ceildiv(N, ROWS) - 1"), "2 elements of y"),
+        ("tl_norm_gemv", ("    return y", "    return y + 0.5"), "TypeError"),
     ],
 )
 def test_a_wrong_kernel_is_named_and_never_replaced(tmp_path, exercise, edit, words):

@@ -64,7 +64,11 @@ def families(inputs: tuple[Operand, ...], **more: Mapping[str, Maker]) -> dict[s
 
 
 def exercise(id: str, inputs: tuple[Operand, ...], **rest: Any) -> Exercise:
-    usual = {"file": f"{id.removeprefix('tl_')}.py", "values": families(inputs), "permits_copies": False}
+    usual: dict[str, Any] = {
+        "file": f"{id.removeprefix('tl_')}.py",
+        "values": families(inputs),
+        "permits_copies": False,
+    }
     return Exercise(id=id, task="task15", language="tilelang", inputs=inputs, **(usual | rest))
 
 

@@ -17,7 +17,7 @@ from tilecamp.capstone.step.stages import PRODUCT, StepStage, product_key, stage
 from tilecamp.exercises import decoding_stock
 from tilecamp.exercises.spec import Exercise
 from tilecamp.judge.trial import severity
-from tilecamp.records.clues import Stop, clue
+from tilecamp.records.clues import Site, Stop, clue
 from tilecamp.records.llama_log import Usage
 from tilecamp.records.program import Program
 
@@ -93,24 +93,22 @@ class CheckedStep:
         for seen in (seen for seen in clues if severity(seen) in ("error", "not_graded")):
             raise Stop(seen)
         actual = [output, *(arguments[at] for at in updated)]
-        for operand, *results in zip(exercise.results, actual, wanted, before, strict=True):
-            if how := _fault(*results):
-                about = {"name": exercise.function, "call": self._calls[name], "result": operand.name}
-                raise Stop(clue(how[0], program.launches[-1].site, **about, **how[1]))
+        for operand, ours, stocks, old in zip(exercise.results, actual, wanted, before, strict=True):
+            about = {"name": exercise.function, "call": self._calls[name], "result": operand.name}
+            _require_close(ours, stocks, old, program.launches[-1].site, about)
         return output
 
 
-def _fault(actual: Any, wanted: Any, before: Any) -> tuple[str, Mapping[str, object]] | None:
-    """A message's key and values. An updated tensor's error is measured against what should have changed."""
+def _require_close(actual: Any, wanted: Any, before: Any, site: Site | None, about: dict[str, Any]) -> None:
+    """An updated tensor's error is measured against what should have changed. Raises Stop."""
     if not actual.is_floating_point():
-        values: Sequence[object] = actual.tolist(), wanted.tolist()
-        wrong = "decode_wrong_number", {"got": values[0], "wanted": values[1]}
-        return None if values[0] == values[1] else wrong
-    error, length = (float(each.norm()) for each in (actual - wanted, wanted - before))
-    if error <= ALLOWED * length:
-        return None
-    share = f"{error / length:.0%}" if length and error < torch.inf else str(error)
-    return "decode_wrong_call", {"error": share, "allowed": f"{ALLOWED:.0%}"}
+        if (got := actual.tolist()) != wanted.tolist():
+            raise Stop(clue("decode_wrong_number", site, got=got, wanted=wanted.tolist(), **about))
+    elif count := int((~actual.isfinite()).sum()):
+        raise Stop(clue("decode_not_finite", site, count=count, **about))
+    elif (error := (actual - wanted).norm()) > ALLOWED * (length := (wanted - before).norm()):
+        share = f"{float(error / length):.0%}"
+        raise Stop(clue("decode_wrong_call", site, error=share, allowed=f"{ALLOWED:.0%}", **about))
 
 
 def calls_of_a_step(decoder: StageDecoder, operators: Operators) -> dict[str, list[Sequence[Any]]]:

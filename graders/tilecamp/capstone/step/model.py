@@ -33,7 +33,7 @@ def _matrix(weights: Weights, linears: Sequence[Any], *leading: int) -> Matrix:
 
     With int4, the layers get the values that are left, so that stock PyTorch runs the same model.
     """
-    stored = []
+    stored: list[Matrix] = []
     for linear in linears:
         if weights == "int4":
             packed, scales = int4.quantise(linear.weight.data, torch, group=GROUP)
