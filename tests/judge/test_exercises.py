@@ -83,3 +83,11 @@ def test_a_constant_softmax_passes_a_flat_tolerance_and_fails_ours():
 def test_a_bad_token_is_refused(text):
     with pytest.raises(ValueError, match=r"\w"):
         parse_token(EXERCISES["tl_add"], text)
+
+
+def test_a_size_that_is_a_scalar_too_is_typed_once_and_must_suit_the_others():
+    top_k = EXERCISES["tl_warp_top_k"]
+    case = parse_token(top_k, token(parse_token(top_k, "N=2,K=3,M=4")))
+    assert (case.sizes["K"], scalar_values(case)) == (3, (3.0,))
+    with pytest.raises(ValueError, match="K may be at most M"):
+        parse_token(top_k, "N=2,K=5,M=4")

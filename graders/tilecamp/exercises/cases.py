@@ -207,6 +207,8 @@ def parse_token(exercise: Exercise, text: str) -> Case:
         name, _, divisor = axis.partition("/")
         if divisor and case.sizes[name] % int(divisor):
             raise UserError(f"{name} must be a multiple of {divisor}")
+    if problem := exercise.case_problem(case):
+        raise UserError(problem)
     families = {**COMMON, **exercise.values}
     if case.values not in families:
         raise UserError(f"values must be one of {', '.join(families)}")

@@ -205,6 +205,8 @@ class Exercise:
     listed: tuple[Case, ...]
     draw: Callable[[np.random.Generator, bool], Sequence[Case]] = lambda generator, full: ()
     """`(generator, full)` to more cases. `full` adds those that are slow to simulate."""
+    case_problem: Callable[[Case], str] = lambda case: ""
+    """For a case that a user types: why its sizes do not go together, or nothing if they do."""
     groups: Mapping[str, float] = field(default_factory=lambda: {LISTED: 1})
     """The points of each group of cases."""
     values: Mapping[str, Values] = field(default_factory=dict)

@@ -71,6 +71,7 @@ EXERCISE = Exercise(
         case(4, 64, 6, "ties", "tied"),
     ),
     draw=draw,
+    case_problem=lambda case: "K may be at most M" if case.sizes["K"] > case.sizes["M"] else "",
     groups={"largest": 1, "whole_warps": 2, "ragged": 2, "ties": 2, "drawn": 3},
     values={"tied": tied, "crowded": crowded},
     permits_copies=False,
