@@ -41,8 +41,9 @@ checks.binaries = partial(_check, None)
 
 
 def run(channel: Channel) -> None:
-    handlers = {Adopt: _adopt, Replay: _replay, CompilePeer: _compile_peer, Time: _time, Clock: _clock}
-    serve_kernels(channel, handlers)
+    serve_kernels(
+        channel, {Adopt: _adopt, Replay: _replay, CompilePeer: _compile_peer, Time: _time, Clock: _clock}
+    )
 
 
 def serve_on_gpu(
