@@ -11,7 +11,7 @@ from tilecamp.hardware.gpus import GPUS
 from tilecamp.records.settings import Settings
 
 USUAL_ARCH = Settings().arch
-SIMULATED = ("fp8",)
+SIMULATED = ("bf16", "fp8")
 """The features that the simulator has. A kernel that names any other is run by the emulator."""
 
 

@@ -13,6 +13,7 @@ class Feature(NamedTuple):
 
 FEATURES = {
     "cp.async": Feature("sm_80", lambda number: number >= 80),
+    "bf16": Feature("sm_80", lambda number: number >= 80),
     "fp8": Feature("sm_89", lambda number: number >= 89),
     "wgmma": Feature("sm_90", lambda number: number == 90),
     "TMA": Feature("sm_90", lambda number: number >= 90),
@@ -20,7 +21,7 @@ FEATURES = {
     "cluster": Feature("sm_90", lambda number: number >= 90),
     "tcgen05": Feature("sm_100", lambda number: number // 10 == 10),
 }
-"""`fp8` stands for tensor cores that multiply 8-bit floats."""
+"""`bf16` and `fp8` stand for tensor cores that multiply bfloat16 and 8-bit floats."""
 
 
 def lacked_by(arch: str, features: Iterable[str]) -> list[str]:

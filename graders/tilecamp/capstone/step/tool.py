@@ -25,11 +25,11 @@ from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.decoding import GROUP
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.hardware.cost_model import chip_for
+from tilecamp.hardware.features import lacked_by
 from tilecamp.judge.conditions import Conditions
 from tilecamp.records.clues import clue, printable
 from tilecamp.records.errors import UsageError
 from tilecamp.records.report import Finding, finding
-from tilecamp.records.settings import Settings
 from tilecamp.sandbox.pool import Pool
 
 HEAD_WIDTHS = (32, 64, 128)
@@ -63,7 +63,7 @@ def run_decode(
         _require_fit(model)
         request = replace(request_for(model, prompt, count), weights=weights)
         stages = stages_of(model.config, request.cache_length, weights)
-        answers = dict(_written(pool, hand_in, conditions.settings, stages))
+        answers = dict(_written(pool, hand_in, conditions, stages))
         if failures := _once(
             (each.exercise.id, found) for each in answers.values() for found in each.findings
         ):
@@ -112,10 +112,14 @@ def _require_fit(model: Llama) -> None:
 
 
 def _written(
-    pool: Pool, hand_in: HandIn, settings: Settings, stages: Mapping[str, StepStage]
+    pool: Pool, hand_in: HandIn, conditions: Conditions, stages: Mapping[str, StepStage]
 ) -> Iterator[tuple[str, OperatorAnswer]]:
     """What the student has for each stage, right or wrong: its own kernel, or else a plain product."""
-    unwritten: set[Exercise] = set()
+    card, settings = conditions.card, conditions.settings
+    # An answer that this GPU cannot run is passed over too.
+    unwritten = {
+        each.exercise for each in stages.values() if card and lacked_by(card.arch, each.exercise.needs)
+    }
     for name, stage in stages.items():
         options: dict[str, tuple[Exercise, Case | None]] = {
             name: (stage.exercise, stage.case),

@@ -78,6 +78,7 @@ EXERCISE = decoding.exercise(
     reference=attention,
     tolerance=allowed_error,
     values=VALUES,
+    needs=("bf16",),
     listed=(
         case((1, 1, 1, 64, 32), "shapes", "first"),
         case((2, 3, 3, 200, 64), "shapes"),
