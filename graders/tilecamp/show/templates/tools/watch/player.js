@@ -106,6 +106,7 @@ class Player {
   showStep(at) {
     const { past, colours } = this.settings;
     this.slider.value = this.step = within(at, this.captions.length);
+    [this.tip.hidden, this.hover] = [true, undefined];
     const caption = this.captions[this.step];
     const number = Number(caption.dataset.step);
     this.captions.forEach((each) => (each.style.display = each === caption ? "block" : "none"));

@@ -87,11 +87,9 @@ class ChipSheet extends Sheet {
     const wrap = Math.max(SHORTEST_WRAP, 2 ** Math.ceil(Math.log2(this.size) / 2));
     this.columns = long.length > 1 ? long.at(-1) : Math.min(this.size, wrap);
     this.rows = Math.ceil(this.size / this.columns);
+    const room = this.rows <= 8 ? LONGEST_SIDE : SHEET_ROOM;
     // Cells are square, unless that would leave a thin buffer too thin to point at.
-    const side = Math.max(
-      Math.min(Math.floor(SHEET_ROOM / Math.max(this.rows, this.columns)), LARGEST_CELL),
-      2,
-    );
+    const side = Math.max(Math.min(Math.floor(room / Math.max(this.rows, this.columns)), LARGEST_CELL), 2);
     const length = (count) => Math.min(count * Math.max(side, count <= 4 ? 8 : 0), LONGEST_SIDE);
     const [width, height] = [length(this.columns), length(this.rows)];
     this.canvas = make("canvas", { width: Math.max(width, Math.min(this.columns, MOST_CELLS)) });
