@@ -65,8 +65,9 @@ def broken_links(site):
 def unpacked(page):
     """Its text, with that of its step views."""
     text = page.read_text(encoding="utf-8")
-    views = re.findall(r'parentNode, "([^"]+)"', text)
-    return text + "".join(gzip.decompress(base64.b64decode(each)).decode() for each in views)
+    views = re.findall(r'parentNode, \["([^"]+)"', text)
+    assert len(views) == text.count('class="tilecamp-view"')
+    return text + "".join(gzip.decompress(base64.b64decode(each)).decode(errors="ignore") for each in views)
 
 
 def test_every_link_and_formula_of_the_whole_course_works(tmp_path, monkeypatch):
