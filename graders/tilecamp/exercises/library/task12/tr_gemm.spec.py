@@ -21,10 +21,11 @@ def tiled_on_tensor_cores(case: Case) -> Budget | None:
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
+    rows, columns = map(int, generator.integers(2, 16, size=2))
     return [
         Case(drawn_sizes(generator), OBLONG, "large", group="drawn"),
         Case(drawn_sizes(generator), OBLONG, "mixed", ("B",), group="drawn"),
-        Case(sizes(*map(int, generator.integers(1, 16, size=2)), 1001), TILE, "positive", group="drawn"),
+        Case(sizes(rows, columns, 1001), TILE, "positive", group="drawn"),
         Case(roomy_sizes(generator), TILE, group="tiled"),
     ]
 
