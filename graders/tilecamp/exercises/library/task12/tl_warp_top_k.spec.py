@@ -82,7 +82,6 @@ EXERCISE = Exercise(
         peer=top_k,
         independent=("N",),
         speed_case=ROWS[-1],
-        bands=(),
-        speed_points=0,
+        bands=((6.0, 1.0), (3.0, 0.7), (1.5, 0.4)),
     ),
 )

@@ -53,7 +53,6 @@ EXERCISE = Exercise(
         script="benchmark_triton_gemm.py",
         rows=tuple(Case(sizes(n, n, n), tile) for n in (256, 1024, 4096) for tile in (TILE, SQUARE, WIDE)),
         speed_case=Case(sizes(4096, 4096, 4096), WIDE),
-        bands=(),
-        speed_points=0,
+        bands=((0.75, 1.0), (0.5, 0.7), (0.25, 0.4)),
     ),
 )

@@ -57,7 +57,6 @@ EXERCISE = Exercise(
         peer=softmax,
         independent=("N",),
         speed_case=ROWS[-1],
-        bands=(),
-        speed_points=0,
+        bands=((1.0, 1.0), (0.7, 0.7), (0.4, 0.4)),
     ),
 )
