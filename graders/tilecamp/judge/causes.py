@@ -19,7 +19,7 @@ from tilecamp.messages import kind_of
 from tilecamp.records.clues import Clue, clue, traced_to
 from tilecamp.records.dtypes import Array
 from tilecamp.records.evidence import Evidence, Numbers, Repair, numbers_in
-from tilecamp.records.outcome import Padding
+from tilecamp.records.outcome import Outcome, Padding
 from tilecamp.simulator.client import Simulator
 
 FEW_BLOCKS = 2
@@ -30,15 +30,18 @@ AT_THE_GRID = ("unwritten_short_grid", "unwritten_edge")
 NOT_FINITE = ("first_nan", "first_overflow", "nt_nan", "nt_overflow")
 """These notes may be about padding that is masked later, so they name no cause by themselves."""
 OF_PRECISION = ("cause_overflow", "cause_rounding", "cause_not_followed")
+NO_STORE = "no_store"
+"""Among a Clue's values, it says that blocks ran and none stored into the result."""
 MOST_PADDED_LINES = 3
 REFILLED_BYTES = 700_000
 
 
 def explain_wrong_result(simulator: Simulator, exercise: Exercise, trials: Iterable[Trial]) -> None:
     """At the smallest case, which is the one that is shown. In the others, no cause is known."""
-    wrong = [trial for trial in trials if trial.wrong and any(map(_is_symptom, trial.clues))]
-    for trial in wrong:
-        trial.clues = [replace(seen, site=None) if _is_about_values(seen) else seen for seen in trial.clues]
+    failed = [trial for trial in trials if trial.wrong]
+    for trial in failed:
+        trial.clues = [_with_stores_known(seen, trial.outcome) for seen in without_lines(trial.clues)]
+    wrong = [trial for trial in failed if any(map(_is_symptom, trial.clues))]
     if not wrong:
         return
     smallest = min(wrong, key=lambda trial: volume(trial.case))
@@ -47,6 +50,19 @@ def explain_wrong_result(simulator: Simulator, exercise: Exercise, trials: Itera
         for trial in wrong:
             if all(seen.key != "wrong_not_finite" for seen in trial.clues):
                 trial.clues = [seen for seen in trial.clues if seen.key not in NOT_FINITE]
+
+
+def without_lines(clues: Iterable[Clue]) -> list[Clue]:
+    """The line that stored a wrong value is seldom its cause."""
+    return [replace(seen, site=None) if _is_about_values(seen) else seen for seen in clues]
+
+
+def _with_stores_known(seen: Clue, outcome: Outcome | None) -> Clue:
+    """Only the simulator counts bytes, and knows that a result at a kernel's line had no store."""
+    launches = outcome.launches if outcome and outcome.bytes_moved and not outcome.emulated else ()
+    if seen.key in ("unwritten_all", "update_missing") and any(each.site == seen.site for each in launches):
+        return replace(seen, values={**seen.values, NO_STORE: ""})
+    return seen
 
 
 def _is_about_values(seen: Clue) -> bool:

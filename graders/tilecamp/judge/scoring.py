@@ -10,6 +10,7 @@ from tilecamp.capture.hand_in import HandIn
 from tilecamp.exercises.cases import label, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.exercises.taught import citation, section_for
+from tilecamp.judge.causes import NO_STORE
 from tilecamp.judge.trial import Trial, severity
 from tilecamp.messages import kind_of
 from tilecamp.records.clues import Clue, clue, printable, traced_to
@@ -17,8 +18,6 @@ from tilecamp.records.report import CaseResult, CompiledState, ExerciseResult, F
 
 MOST_FINDINGS = 6
 SHOWN_OUTPUT = 2000
-NOT_STORED = ("unwritten_all", "update_missing")
-"""These are at the line of a kernel only if it has no store into the result."""
 VAGUE = ("wrong_values", "unwritten_all")
 """These add nothing to an earlier finding of their kind."""
 
@@ -27,7 +26,7 @@ def worded(seen: Clue, exercise: Exercise, hand_in: HandIn, case: Case | None = 
     again = f"tilecamp {'--specs . ' if exercise.source else ''}check . --exercise {exercise.id}"
     if case is not None:
         again += f" --case {shlex.quote(token(case))}"
-    if seen.key in NOT_STORED and seen.site and (end := hand_in.end_of_block(seen.site)):
+    if NO_STORE in seen.values and seen.site and (end := hand_in.end_of_block(seen.site)):
         seen = traced_to(seen, clue("cause_kernel_ends", end))
     found = hand_in.finding(seen, label(case) if case else "", again)
     if found.severity != "error" or (found.file is None and found.kind != "wrong_values"):

@@ -15,6 +15,7 @@ from tilecamp.exercises.cases import input_views, scalar_values, shape_of, volum
 from tilecamp.exercises.spec import Benchmark, Case, Exercise
 from tilecamp.installed import kernel_libraries
 from tilecamp.judge.case_data import case_data
+from tilecamp.judge.causes import without_lines
 from tilecamp.judge.patterns import diagnose, naming
 from tilecamp.judge.repeats import bits_differ
 from tilecamp.judge.timing import Timing, checked_timing
@@ -127,7 +128,7 @@ class NativeExaminer:
         results = data.expectation.compare(*outputs, outcome=outcome)
         trial.outcome, trial.compared, trial.max_error = outcome, True, results.max_error
         if not results.right:
-            return diagnose(case, data.expectation, results, outcome)
+            return without_lines(diagnose(case, data.expectation, results, outcome))
         for _ in range(REPEATS if self._exercise.deterministic else 0):
             again = self._call(case, data.inputs)
             for number, result in enumerate(self._exercise.results):
