@@ -80,7 +80,6 @@ EXERCISE = Exercise(
         coupled="S",
         flops=flops,
         speed_case=TIMED[-1],
-        bands=(),
-        speed_points=0,
+        bands=((1.3, 1.0), (0.9, 0.7), (0.45, 0.4)),
     ),
 )

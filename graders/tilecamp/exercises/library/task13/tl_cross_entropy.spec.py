@@ -74,7 +74,6 @@ EXERCISE = Exercise(
         compiled=True,
         independent=("M",),
         speed_case=TIMED[-1],
-        bands=(),
-        speed_points=0,
+        bands=((1.2, 1.0), (0.8, 0.7), (0.4, 0.4)),
     ),
 )

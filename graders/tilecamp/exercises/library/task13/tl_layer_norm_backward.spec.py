@@ -86,7 +86,6 @@ EXERCISE = Exercise(
         independent=(),
         coupled="N",
         speed_case=TIMED[-1],
-        bands=(),
-        speed_points=0,
+        bands=((0.75, 1.0), (0.5, 0.7), (0.25, 0.4)),
     ),
 )
