@@ -1,7 +1,8 @@
-"""Attention's backward pass, tuned for the H100.
+"""Attention's backward pass, tuned on an H200.
 
 It has the clear answer's three launches, and so its bits repeat too. Less is done between the products,
-the queries' walk takes longer steps, and the results leave in whole rows.
+the queries' walk takes longer steps, and the results leave in whole rows. One walk with five
+products, and TMA's atomics for the queries' gradient, was slower.
 """
 
 import tilelang

@@ -1,4 +1,4 @@
-"""Fused cross-entropy, tuned for the H100.
+"""Fused cross-entropy, tuned on an H200.
 
 The clear answer reads a row twice, and counts on the L2 cache for the second time. Here a row of up to
 131,072 logits waits on the multiprocessor: three quarters in shared memory, and the rest in registers.

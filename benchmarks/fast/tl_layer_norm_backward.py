@@ -1,4 +1,4 @@
-"""LayerNorm's backward pass, tuned for the H100.
+"""LayerNorm's backward pass, tuned on an H200.
 
 In the clear answer a block reads nothing while it reduces a row. Here the next rows are already on their
 way to shared memory.
