@@ -29,7 +29,7 @@ SPEED_CASE_TOO_LARGE = {
     **dict.fromkeys(("tl_gemm", "tl_gemm_epilogue", "nt_attention"), SMALL[:1]),
     **dict.fromkeys(("tl_flash_attention", "tl_causal_attention", "tl_attention_backward"), SMALL),
 }
-"""As docs/install.md states."""
+"""As docs/systems.md states."""
 GROUPS = [("sm_75",), ("sm_80", "sm_86", "sm_89"), ("sm_90",), ("sm_100",), ("sm_120",)]
 
 
