@@ -61,7 +61,7 @@ TARGETS = {
     "tl_gemm_int4": (COMPILED, Peer("cuBLAS float16", None, unpacked_beforehand)),
     "tl_gemm_fp8": (Peer("_scaled_mm", 0.9, scaled_mm),),
     "tl_gemm_hopper": (Peer("cuBLAS"),),
-    "tl_causal_attention": (Peer("flash", 1.4), Peer("cuDNN", None, causal_cudnn)),
+    "tl_causal_attention": (Peer("flash", 1.4), Peer("cuDNN", 1.0, causal_cudnn)),
     "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5), COMPILED),
     "tr_softmax": (Peer("copy", None, clone), Peer("PyTorch"), COMPILED),
     "tr_gemm": (Peer("cuBLAS"),),

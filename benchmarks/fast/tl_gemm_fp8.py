@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import tilelang
 import tilelang.language as T
+import torch
 
 MULTIPROCESSORS = 132
 GROUP = 128
@@ -22,6 +23,8 @@ PRODUCT = {"transpose_B": True, "clear_accum": True, "policy": T.GemmWarpPolicy.
 class Ring(NamedTuple):
     a: Any
     b: Any
+    scales: Any
+    """Those of the slot's rows of A."""
     full: Any
     empty: Any
 
@@ -53,7 +56,7 @@ class Plan(NamedTuple):
 
 
 @T.macro
-def produce(A, B, ring, plan, BLOCK_M):
+def produce(A, B, a_scales, ring, plan, BLOCK_M):
     for turn in T.serial(plan.turns()):
         row, column = plan.tile(turn)
         m, n = row * BLOCK_M, column * 2 * GROUP
@@ -63,16 +66,16 @@ def produce(A, B, ring, plan, BLOCK_M):
             T.barrier_wait(ring.empty[slot], 1 - parity)
             T.tma_copy(A[m : m + BLOCK_M, k : k + GROUP], ring.a[slot, :, :], barrier=ring.full[slot])
             T.tma_copy(B[n : n + 2 * GROUP, k : k + GROUP], ring.b[slot, :, :], barrier=ring.full[slot])
+            T.tma_copy(a_scales[group, m : m + BLOCK_M], ring.scales[slot, :], barrier=ring.full[slot])
             T.barrier_arrive(ring.full[slot])
 
 
 @T.macro
-def consume(a_scales, b_scales, C, ring, plan, BLOCK_M, first, c_tile):
+def consume(b_scales, C, ring, plan, BLOCK_M, first, c_tile):
     """One warp group's 64 rows, from row `first` of each tile. These three fragments take 192 registers."""
     product = T.alloc_fragment((ROWS, GROUP), T.float32)
     left = T.alloc_fragment((ROWS, GROUP), T.float32)
     right = T.alloc_fragment((ROWS, GROUP), T.float32)
-    a_scale = T.alloc_fragment((ROWS,), T.float32)
     b_scale = T.alloc_local((2,), T.float32)
     left_scale = T.alloc_fragment((ROWS,), T.float32)
     right_scale = T.alloc_fragment((ROWS,), T.float32)
@@ -82,8 +85,6 @@ def consume(a_scales, b_scales, C, ring, plan, BLOCK_M, first, c_tile):
     for turn in T.serial(plan.turns()):
         row, column = plan.tile(turn)
         top = row * BLOCK_M + first
-        for i in T.Parallel(ROWS):
-            a_scale[i] = a_scales[0, top + i]
         for side in T.unroll(2):
             b_scale[side] = b_scales[2 * column + side, 0]
         T.clear(left)
@@ -93,12 +94,11 @@ def consume(a_scales, b_scales, C, ring, plan, BLOCK_M, first, c_tile):
             slot, parity = plan.slot(turn, group)
             T.barrier_wait(ring.full[slot], parity)
             T.wgmma_gemm(ring.a[slot, first : first + ROWS, :], ring.b[slot, :GROUP, :], product, **PRODUCT)
-            # The scales are read one step before they are needed, so that no product waits for them.
+            # The scales of B are read one step early, so that no product waits for them.
             following = T.min(group + 1, plan.groups - 1)
             for i in T.Parallel(ROWS):
-                left_scale[i] = a_scale[i] * b_scale[0]
-                right_scale[i] = a_scale[i] * b_scale[1]
-                a_scale[i] = a_scales[following, top + i]
+                left_scale[i] = ring.scales[slot, first + i] * b_scale[0]
+                right_scale[i] = ring.scales[slot, first + i] * b_scale[1]
             for side in T.unroll(2):
                 b_scale[side] = b_scales[2 * column + side, following]
             T.wait_wgmma(0)
@@ -124,10 +124,10 @@ def consume(a_scales, b_scales, C, ring, plan, BLOCK_M, first, c_tile):
 
 @tilelang.jit(pass_configs={"tl.disable_warp_specialized": True})
 def gemm(A, B, a_scales, b_scales, BLOCK_M: int, blocks: int):
-    M, N, K = T.const("M, N, K")
+    M, N, K, PADDED_M = T.const("M, N, K, PADDED_M")
     A: T.Tensor((M, K), T.float8_e4m3fn)
     B: T.Tensor((N, K), T.float8_e4m3fn)
-    a_scales: T.Tensor((K // GROUP, M), T.float32)
+    a_scales: T.Tensor((K // GROUP, PADDED_M), T.float32)
     b_scales: T.Tensor((N // GROUP, K // GROUP), T.float32)
     C = T.empty((M, N), T.bfloat16)
     consumers = BLOCK_M // ROWS * 128
@@ -139,26 +139,30 @@ def gemm(A, B, a_scales, b_scales, BLOCK_M: int, blocks: int):
         lower = T.alloc_shared((ROWS, GROUP), T.bfloat16)
         full = T.alloc_barrier([32] * STAGES)
         empty = T.alloc_barrier([consumers] * STAGES)
-        ring = Ring(a_ring, b_ring, full, empty)
+        scale_ring = T.alloc_shared((STAGES, BLOCK_M), T.float32)
+        ring = Ring(a_ring, b_ring, scale_ring, full, empty)
         plan = Plan(block, blocks, tilelang.cdiv(M, BLOCK_M), tilelang.cdiv(N, 2 * GROUP), K // GROUP)
 
         thread = T.get_thread_binding()
         if thread < 128:
-            consume(a_scales, b_scales, C, ring, plan, BLOCK_M, 0, upper)
+            consume(b_scales, C, ring, plan, BLOCK_M, 0, upper)
         elif BLOCK_M > ROWS and thread < 256:
-            consume(a_scales, b_scales, C, ring, plan, BLOCK_M, ROWS, lower)
+            consume(b_scales, C, ring, plan, BLOCK_M, ROWS, lower)
         else:
             # Three warp groups start with 168 registers a thread. The producer gives most of its own away.
             if BLOCK_M > ROWS:
                 T.dec_max_nreg(24)
             if thread < consumers + 32:
-                produce(A, B, ring, plan, BLOCK_M)
+                produce(A, B, a_scales, ring, plan, BLOCK_M)
 
     return C
 
 
 def tl_gemm_fp8(A, B, a_scales, b_scales, BLOCK_M):
     """Return the scaled A @ B.T in bfloat16. BLOCK_M is 64 or 128."""
+    # TMA brings the scales of A too, and needs rows of a multiple of 16 bytes.
+    if extra := -A.shape[0] % BLOCK_M:
+        a_scales = torch.nn.functional.pad(a_scales, (0, extra))
     tiles = tilelang.cdiv(A.shape[0], BLOCK_M) * tilelang.cdiv(B.shape[0], 2 * GROUP)
     # The fewest blocks that need no extra turn.
     blocks = tilelang.cdiv(tiles, tilelang.cdiv(tiles, MULTIPROCESSORS))

@@ -27,10 +27,6 @@ def card(arch):
     return Card("A card", arch, "0", 1000, 1)
 
 
-def with_speed_points(exercise):
-    return replace(exercise, benchmark=replace(exercise.benchmark, bands=((0.5, 1),), speed_points=3))
-
-
 @pytest.mark.parametrize(
     ("exercise", "own"),
     [(FP8, {"sm_89", "sm_90", "sm_100", "sm_120"}), (HOPPER, {"sm_90"}), (spec("tl_gemm"), {*GPUS})],
@@ -65,8 +61,7 @@ def test_a_spec_with_impossible_needs_is_refused(needs):
 
 @pytest.mark.parametrize(("arch", "points"), [("sm_80", [0, 0]), ("sm_89", [3, 0]), ("sm_90", [3, 3])])
 def test_a_course_has_no_speed_points_that_its_gpus_cannot_earn(arch, points):
-    plan = replace(Syllabus().plan("task14"), exercises=tuple(map(with_speed_points, (FP8, HOPPER))))
-    parts = parts_of(plan, Settings(arch=arch, speed=True))
+    parts = parts_of(Syllabus().plan("task14"), Settings(arch=arch, speed=True))
     assert [part.max_points for part in parts if part.kind == "speed"] == points
 
 
@@ -92,8 +87,8 @@ def test_an_old_gpu_in_an_old_course_passes_the_reference_and_says_how(pool, exe
 
 @pytest.mark.slow
 def test_a_grader_whose_gpu_lacks_it_gives_the_points_and_leaves_speed_open(pool):
-    exercise, conditions = with_speed_points(FP8), Conditions(Settings(speed=True), card("sm_80"))
-    result = graded(pool, exercise, reference(FP8), conditions, cases_for(FP8, 0)[:1])
+    conditions = Conditions(Settings(speed=True), card("sm_80"))
+    result = graded(pool, FP8, reference(FP8), conditions, cases_for(FP8, 0)[:1])
     assert (result.verdict, result.speed.verdict, result.speed.points) == ("pass", "not_graded", None)
 
 

@@ -97,7 +97,6 @@ EXERCISE = Exercise(
         independent=("M",),
         flops=gemm.flops,
         speed_case=Case(sizes(4096, 4096, 4096), TALL),
-        bands=(),
-        speed_points=0,
+        bands=((0.6, 1.0), (0.45, 0.7), (0.25, 0.4)),
     ),
 )

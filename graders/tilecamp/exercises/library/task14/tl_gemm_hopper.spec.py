@@ -54,7 +54,6 @@ EXERCISE = Exercise(
             *(Case(sizes(4096, 4096, 4096), {**WIDE, "stages": stages}) for stages in (1, 2, 3)),
         ),
         speed_case=Case(sizes(4096, 4096, 4096), WIDE),
-        bands=(),
-        speed_points=0,
+        bands=((0.8, 1.0), (0.6, 0.7), (0.4, 0.4)),
     ),
 )
