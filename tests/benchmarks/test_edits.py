@@ -7,20 +7,26 @@ import threading
 from dataclasses import replace
 from functools import cache
 from multiprocessing import forkserver
+from pathlib import Path
 
+import msgspec
 import psutil
 import pytest
 
-from support import ROOT, spec
+from support import COMPILED, ROOT, judge, spec
 
 with pytest.MonkeyPatch.context() as importing:
     importing.syspath_prepend(ROOT)
     from benchmarks.edits import stock
     from benchmarks.edits.__main__ import main
+    from benchmarks.edits.choosing import failed_cases, few_cases
     from benchmarks.edits.generator import all_edits, edits_of, reference_text
-    from benchmarks.edits.results import Result, append, fingerprint, read_results
+    from benchmarks.edits.results import Result, append, fingerprint, read_results, result_of
     from benchmarks.edits.running import run
+    from benchmarks.edits.summary import HIDDEN_FAULTS
+    from benchmarks.edits.without_gpu import QUICK_BYTES
 
+VERDICTS = Path(__file__).with_name("gpu_verdicts.jsonl")
 every_edit = cache(all_edits)
 HANGS = "def tl_add_1d(A, B, BLOCK_N):\n    open({!r}, 'w').close()\n    while True: pass"
 CRASHES = "import ctypes\ndef tl_add_1d(A, B, BLOCK_N):\n    ctypes.string_at(0)"
@@ -58,6 +64,11 @@ def test_a_deleted_statement_is_related_to_the_uses_of_what_it_wrote():
     edit = one("tl_gemm", "delete", "T.clear(sums)")
     starts = [edit.source.split("\n")[line - 1].split()[0] for line in sorted(edit.related)]
     assert starts == ["sums", "pass", "T.gemm(a_tile,", "T.copy(sums,"]
+
+
+def test_a_failed_case_with_a_budget_is_the_one_that_a_gpu_runs():
+    (case,) = failed_cases(edits_for("tl_add")[0], ("N=77,BLOCK_N=128,budget=drawn,data=5",), 2)
+    assert (case.sizes, case.seed, case.budget) == ({"N": 77}, 5, "")
 
 
 def test_a_result_that_is_cut_short_or_out_of_date_is_left_out(tmp_path):
@@ -159,3 +170,22 @@ def test_a_crash_is_a_verdict_and_a_hang_ends_with_the_judge(stand_in, tmp_path)
     judge.close()
     hung.join()
     assert not psutil.pid_exists(process._process.pid)
+
+
+def recorded():
+    """docs/edits.md says how to record them again, after a reference's code has changed."""
+    return msgspec.json.Decoder(Result).decode_lines(VERDICTS.read_bytes())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("gpu", recorded(), ids=lambda each: each.id)
+def test_a_laptop_gives_the_verdict_that_a_gpu_gave(pool, gpu):
+    (edit,) = (each for each in edits_for(gpu.id.partition("-")[0]) if each.id == gpu.id)
+    assert gpu.source == fingerprint(edit, "gpu")
+    cases = failed_cases(edit, gpu.failed, 1) or few_cases(edit, 2, QUICK_BYTES)
+    ours = result_of(edit, "cpu", "", judge(pool, edit.exercise, edit.source, cases, COMPILED))
+    if gpu.kind == "crashed":
+        # The compiler itself crashes, which is never held against a student.
+        assert ours.verdict == "not_graded"
+    elif gpu.verdict == "fail" or not set(ours.kinds) & set(HIDDEN_FAULTS):
+        assert ours.verdict == gpu.verdict, ours
