@@ -94,7 +94,7 @@ def kernels(_: Path) -> None:
 def output(checkout: Path, *arguments: object) -> str:
     """Of Python with that checkout's tilecamp. The older one does not know the variable."""
     search = os.pathsep.join(filter(None, [str(checkout / "graders"), os.environ.get("PYTHONPATH")]))
-    variables = {**os.environ, "PYTHONPATH": search, COMPILER_VARIABLE: "nvrtc"}
+    variables = {**os.environ, "PYTHONPATH": search, COMPILER_VARIABLE: COMPILERS[1]}
     command = [sys.executable, *map(str, arguments)]
     return subprocess.check_output(command, env=variables, cwd=checkout, text=True)
 

@@ -11,7 +11,7 @@ from support import capture, explained, hand_in, reference, spec
 from tilecamp.exercises.cases import cases_for
 from tilecamp.gpu import driver
 from tilecamp.gpu.builders import build_all
-from tilecamp.gpu.client import COMPILER_VARIABLE, QuietCuda
+from tilecamp.gpu.client import QuietCuda
 from tilecamp.gpu.discovery import DRIVER, Card
 from tilecamp.judge.conditions import conditions_for
 from tilecamp.judge.examiner import Examiner
@@ -90,7 +90,6 @@ def test_a_binary_has_every_launch_and_options_for_the_assembler_are_left_to_nvc
 def test_the_gpus_worker_loads_binaries_unless_its_driver_is_too_old(pool, tmp_path, monkeypatch):
     program = first_program(pool, "tl_add", reference("tl_add"))
     (frames,) = build_all(pool, "tilelang", "sm_90", [program])
-    monkeypatch.setenv(COMPILER_VARIABLE, "nvrtc")
     monkeypatch.setenv("LD_LIBRARY_PATH", str(tmp_path), prepend=":")
     with Pool() as own:
         for version, loaded in ((13000, 1), (12080, 0)):
@@ -101,9 +100,8 @@ def test_the_gpus_worker_loads_binaries_unless_its_driver_is_too_old(pool, tmp_p
 
 @pytest.mark.gpu
 @pytest.mark.parametrize("name", ["tl_add", "tl_gemm_tuned", "tl_kl_backward_deterministic", "nt_add"])
-def test_a_reference_passes_on_a_gpu_without_nvcc(pool, name, monkeypatch):
+def test_a_reference_passes_on_a_gpu_without_nvcc(pool, name):
     """Between them they have tensor maps, large shared memory, a workspace and a library's own launcher."""
-    monkeypatch.setenv(COMPILER_VARIABLE, "nvrtc")
     exercise, answer = spec(name), hand_in(name, reference(name))
     with Examiner(pool, exercise, answer, conditions_for(Settings(), "cuda")) as examiner:
         trials = examiner.examine(cases_for(exercise, 0)[:4])

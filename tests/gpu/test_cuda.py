@@ -179,6 +179,7 @@ def test_a_patched_clock_and_a_side_stream_change_nothing(pool, gpu):
 
 
 def test_a_broken_compiler_is_not_a_zero(gpu, monkeypatch, tmp_path):
+    monkeypatch.setenv("TILECAMP_GPU_COMPILER", "nvcc")
     monkeypatch.setenv("CUDA_HOME", str(tmp_path))
     with Pool(confined=True) as broken:
         result = judge(broken, "tl_add", kernel(), [SMALL], gpu)

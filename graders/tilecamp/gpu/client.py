@@ -31,7 +31,7 @@ FAULTS = ("gpu_fault", "gpu_hang", "gpu_failed", "output_limit")
 QUIET_JOB = "tilecamp.gpu.job:checks.{}"
 BINARIES_JOB = QUIET_JOB.format("binaries")
 COMPILER_VARIABLE = "TILECAMP_GPU_COMPILER"
-"""Set to `nvrtc`, it has checks compiled apart. It stays off until that is measured on a GPU."""
+"""Set to `nvcc`, it has every kernel built in the GPU's worker, by its library's own compiler."""
 
 
 class Cuda(DeviceClient):
@@ -179,7 +179,7 @@ class QuietCuda(Cuda):
 
 def _worker_for(language: KernelLanguage) -> tuple[str, str]:
     """The fork server and the job of a QuietCuda."""
-    if os.environ.get(COMPILER_VARIABLE) != "nvrtc":
+    if os.environ.get(COMPILER_VARIABLE) == "nvcc":
         return "gpu", QUIET_JOB.format(language)
     return "torch", BINARIES_JOB if language_named(language).gives_cubins else QUIET_JOB.format(language)
 
