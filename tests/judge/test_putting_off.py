@@ -48,6 +48,7 @@ def test_an_answer_over_its_budget_hears_of_that_and_gets_no_mark_for_what_was_l
     quick = judge(pool, "tl_add", counting(loop), cases, HASTY)
     assert verdicts(quick) == ["pass", "fail", "not_graded"], explained(quick)
     assert (quick.points, quick.cases[1].over_budget, put_off(quick)) == (None, True, [loop])
+    assert quick.verdict == "fail"
     graded = judge(pool, "tl_add", counting(loop), cases)
     assert (verdicts(graded), put_off(graded)) == (["pass", "fail", "pass"], [])
 

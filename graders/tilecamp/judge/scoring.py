@@ -11,6 +11,7 @@ from tilecamp.exercises.cases import label, token, volume
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.exercises.taught import citation, section_for
 from tilecamp.judge.causes import NO_STORE
+from tilecamp.judge.putting_off import is_put_off
 from tilecamp.judge.trial import Trial, severity
 from tilecamp.messages import kind_of
 from tilecamp.records.clues import Clue, clue, printable, traced_to
@@ -127,7 +128,10 @@ def score(
             earned = None if verdict == "not_graded" else worth if verdict == "pass" else 0
             groups.append(GroupResult(name, verdict, earned, worth))
     outcomes = {group.verdict for group in groups}
-    verdict = "not_graded" if "not_graded" in outcomes else _group_verdict(outcomes)
+    is_whole = "not_graded" not in outcomes
+    # Cases that were put off leave the points open, but not whether the answer fails.
+    is_settled = is_whole or all(is_put_off(trial) for trial in trials if trial.verdict == "not_graded")
+    verdict = _group_verdict(outcomes) if is_settled else "not_graded"
     if verdict == "not_implemented" and "pass" in outcomes:
         verdict = "fail"
     return ExerciseResult(
@@ -135,7 +139,7 @@ def score(
         task=exercise.task,
         file=exercise.file,
         verdict=verdict,
-        points=None if verdict == "not_graded" else round(sum(group.points or 0 for group in groups), 6),
+        points=round(sum(group.points or 0 for group in groups), 6) if is_whole else None,
         max_points=round(sum(group.max_points for group in groups), 6),
         cases=tuple(
             CaseResult(

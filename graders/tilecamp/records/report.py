@@ -141,7 +141,7 @@ class ExerciseResult(Record, frozen=True, kw_only=True):
     file: str
     verdict: Verdict
     points: float | None
-    """Points for correctness. None, never zero, when the verdict is `not_graded` or the run was native."""
+    """Points for correctness. None, never zero, when a group is `not_graded` or the run was native."""
     max_points: float
     cases: tuple[CaseResult, ...] = ()
     groups: tuple[GroupResult, ...] = ()
