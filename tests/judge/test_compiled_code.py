@@ -11,6 +11,7 @@ from tilecamp import limits
 from tilecamp.classroom.staff.classroom import Classroom
 from tilecamp.exercises.cases import cases_for
 from tilecamp.exercises.spec import Case
+from tilecamp.installed import installed_version
 from tilecamp.judge.cache import Cache
 from tilecamp.judge.conditions import Conditions, conditions_for
 from tilecamp.judge.emulated_cases import chosen_trials
@@ -85,11 +86,13 @@ def test_an_operand_in_a_fragment_is_named(pool):
 
 @pytest.mark.slow
 def test_the_assemblers_loss_of_an_operand_in_registers_is_found(pool):
-    """An H200 gave wrong values for this kernel, whose PTX is right."""
+    """An H200 gave wrong values for this kernel, whose PTX is right. CUDA 13.2 assembles it rightly."""
     source = edited(reference("tl_flash_attention"), "queries = T.alloc_shared", "queries = T.alloc_fragment")
     result = judge(pool, "tl_flash_attention", source, listed("tl_flash_attention", S=1024), COMPILED)
-    assert (result.verdict, kinds(result)) == ("fail", ["compiled_differs"]), explained(result)
-    assert "T.gemm(queries, keys" in result.findings[0].source
+    blamed = [(each.kind, each.source.partition(",")[0]) for each in result.findings]
+    is_faulty = installed_version("nvidia-cuda-nvrtc").startswith("13.0.")
+    assert blamed == [("compiled_differs", "T.gemm(queries")] * is_faulty, explained(result)
+    assert result.verdict == ("fail" if is_faulty else "pass")
 
 
 @pytest.mark.slow
