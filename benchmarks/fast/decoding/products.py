@@ -9,6 +9,7 @@ block's row i.
 
 from dataclasses import dataclass
 from functools import reduce
+from math import prod
 from operator import add
 
 import tilelang.language as T
@@ -33,17 +34,23 @@ class Tile:
         return min(max(65536 // (self.threads * registers), 1), 16)
 
 
-def tile_for(matrix, length, rows=None, threads=None):
+def tile_for(matrix, length):
     """For rows of this many weights. A thread holds about 8 pieces, and twice that of a long row."""
     columns = 8 if len(matrix) == 1 else 32
     # TileLang first runs a function with symbols for its sizes, to learn its signature. Any tile will do.
     pieces = -(-getattr(length, "value", 1) // columns)
-    threads = min(threads or (128 if pieces <= 256 and columns == 8 else 256), -(-pieces // WARP) * WARP)
-    return Tile(rows or (4 if columns == 8 else 8), threads, -(-pieces // threads), columns)
+    threads = min(128 if pieces <= 256 and columns == 8 else 256, -(-pieces // WARP) * WARP)
+    # With four bits, x costs more. A matrix with blocks to spare shares it among twice as many rows.
+    is_tall = prod(getattr(size, "value", 1) for size in matrix[0].shape[:-1]) >= 16384
+    rows = 4 if columns == 8 else 16 if is_tall else 8
+    return Tile(rows, threads, -(-pieces // threads), columns)
 
 
 def as_words(tensor):
-    """Kept as pairs in 32-bit words, values take half the registers while the block waits."""
+    """Kept as pairs in 32-bit words, values take half the registers while the block waits.
+
+    Give the result to no variable: TileLang would rename the tensor, and two of one name fail its launch.
+    """
     if tensor.dtype == T.int32:
         return tensor
     return T.view(tensor, (*tensor.shape[:-1], tensor.shape[-1] // 2), T.int32)
@@ -101,14 +108,14 @@ def fetch(tile, matrix, row, gain=None):
     """Start the loads of all that no launch writes, and wait until the launch before has ended."""
     T.annotate_min_blocks_per_sm(tile.resident)
     T.pdl_trigger()
-    thread, stored = T.get_thread_binding(), as_words(matrix[0])
+    thread = T.get_thread_binding()
     held = T.alloc_local((tile.rows, tile.loads, 4), T.int32)
     scales = T.alloc_local((tile.rows, tile.loads), T.bfloat16) if len(matrix) > 1 else None
     for load in T.unroll(tile.loads):
         piece = load * tile.threads + thread
         for i in T.unroll(tile.rows):
             for word in T.vectorized(4):
-                held[i, load, word] = stored[*row(i), piece * 4 + word]
+                held[i, load, word] = as_words(matrix[0])[*row(i), piece * 4 + word]
             if scales is not None:
                 scales[i, load] = matrix[1][*row(i), piece // 2]
     gains = None if gain is None else read_pieces(tile, gain)
@@ -119,13 +126,13 @@ def fetch(tile, matrix, row, gain=None):
 @T.macro
 def read_pieces(tile, vector):
     """The elements of a vector that go with this thread's weights."""
-    WORDS, stored = tile.columns // 2, as_words(vector)
+    WORDS = tile.columns // 2
     registers = T.alloc_local((tile.loads, tile.columns // 2), T.int32)
     for load in T.unroll(tile.loads):
         first = (load * tile.threads + T.get_thread_binding()) * WORDS
         for part in T.unroll(WORDS // 4):
             for word in T.vectorized(4):
-                registers[load, part * 4 + word] = stored[first + part * 4 + word]
+                registers[load, part * 4 + word] = as_words(vector)[first + part * 4 + word]
     return registers
 
 

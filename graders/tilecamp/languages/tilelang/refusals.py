@@ -35,7 +35,25 @@ def refusals(
     for device in devices:
         found += _compiled_sizes(device, written, binding, arch, grid_site)
         found += _misaligned(device, function, arguments, site)
-    return found[:1]
+    return found[:1] or [*_shared_names(lowered(kernel, arch).host_mod, function, grid_site)][:1]
+
+
+def _shared_names(host_module: Any, function: Any, site: Site | None) -> Iterator[Clue]:
+    """The launcher finds a tensor's shape by name, and `name = T.view(tensor, ...)` renames the tensor.
+
+    Two tensors that got one name are checked against one shape, so the checks may contradict each other.
+    """
+    names = [function.buffer_map[each].data.name for each in function.params if each in function.buffer_map]
+    for name in sorted({name for name in names if names.count(name) > 1}):
+        (host,) = host_module.functions.values()
+        wanted: dict[tuple[Any, int], int] = {}
+        for check in (node.condition for node in nodes_in(host.body, tirx.AssertStmt)):
+            if isinstance(check, tirx.EQ) and isinstance(check.b, tirx.IntImm):
+                for read in nodes_in(check.a, tirx.BufferLoad):
+                    place = read.buffer, int(read.indices[0])
+                    is_shape = read.buffer.name.endswith(f".{name}.shape")
+                    if is_shape and wanted.setdefault(place, check.b.value) != check.b.value:
+                        yield clue("tensors_share_name", site, name=name)
 
 
 def kernel_site(function: Any) -> Site | None:

@@ -95,7 +95,6 @@ EXERCISE = decoding.exercise(
         peer=decoding_stock.flash,
         independent=("B", "G"),
         speed_case=case(TIMED[-1], "model", "full"),
-        bands=(),
-        speed_points=0,
+        bands=((0.75, 1.0), (0.5, 0.7), (0.25, 0.4)),
     ),
 )

@@ -35,7 +35,6 @@ EXERCISE = decoding.exercise(
         peer=decoding_stock.gemv,
         independent=("N",),
         speed_case=case(*ROWS[-1], "model"),
-        bands=(),
-        speed_points=0,
+        bands=((0.95, 1.0), (0.7, 0.7), (0.4, 0.4)),
     ),
 )
