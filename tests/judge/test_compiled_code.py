@@ -1,5 +1,6 @@
 """The compiled code has the last word, and the emulator's own gaps cost no points."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
@@ -15,6 +16,7 @@ from tilecamp.installed import installed_version
 from tilecamp.judge.cache import Cache
 from tilecamp.judge.conditions import Conditions, conditions_for
 from tilecamp.judge.emulated_cases import chosen_trials
+from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.sharing import Grader
 from tilecamp.judge.stages import LocalStages
 from tilecamp.judge.trial import Trial
@@ -232,3 +234,13 @@ def test_each_case_is_lowered_or_else_cleared_by_the_emulator(pool, monkeypatch,
     cases = [Case({"N": size}, {"BLOCK_N": 256}, seed=emulator_seconds) for size in sizes]
     assert judge(pool, "tl_add", answers.kernel(), cases, COMPILED).verdict == "pass"
     assert (set(seen), seen.count(301)) == (set(sizes), 1)
+
+
+def test_threads_that_share_an_inspector_get_their_own_replies(pool):
+    """The judge asks for the headers in one thread while it asks for refusals in another."""
+    answer = hand_in("tl_add", reference("tl_add"))
+    with Examiner(pool, spec("tl_add"), answer, SIMULATOR) as examiner:
+        (trial,) = examiner.capture(ONE_ADD)
+    with Inspector(pool, "tilelang", "sm_90") as inspector, ThreadPoolExecutor(4) as threads:
+        replies = threads.map(lambda ask: ask(trial.program), [inspector.refusals, inspector.headers] * 4)
+        assert list(replies) == [(), ("common",)] * 4

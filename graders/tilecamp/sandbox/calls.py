@@ -4,6 +4,7 @@ A request is a Call, whose type names the type of its reply. Programs and tensor
 """
 
 import operator
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import reduce
 from types import GenericAlias
@@ -72,6 +73,8 @@ class Client:
         """Whether a worker was ever lost or replaced."""
         self._server = server
         self._worker: Worker | None = None
+        self._calling = threading.Lock()
+        """Threads take turns, so that none reads the reply to another's request."""
 
     def __enter__(self) -> Self:
         return self
@@ -101,7 +104,8 @@ class Client:
         outputs = programs[0].outputs if request.returns_outputs else ()
         # An Outcome may also hold a bit for each element, which says whether it was written.
         room = sum(view.size * DTYPES[view.dtype].itemsize + view.size // 4 for view in outputs)
-        return self._exchange(request, [(request, len(programs)), *frames], room, seconds, if_lost)
+        with self._calling:
+            return self._exchange(request, [(request, len(programs)), *frames], room, seconds, if_lost)
 
     def next_reply(self, request: Call[R], *, seconds: float, if_lost: IfLost | None = None) -> Reply[R]:
         """A further reply to the request that was sent last."""
