@@ -36,7 +36,7 @@ VALIDATE_SECONDS = 900
 """For each cell. nbgrader's own limit, 30, would fail a right answer on a slow machine."""
 
 
-def shipped_lesson(number: int, language: Language) -> Path:
+def shipped_lesson(number: str, language: Language) -> Path:
     return kit_folder() / lesson_path(number, language)
 
 

@@ -17,7 +17,7 @@ HEADING = re.compile(r"^(#+) +(.*)\n?", re.MULTILINE)
 class LessonSection:
     """The translations of a lesson have the same headings in the same order."""
 
-    lesson: int
+    lesson: str
     place: int
     """Among the lesson's headings."""
 
@@ -35,7 +35,7 @@ class LessonSection:
 
 
 @cache
-def _sections(lesson: int, language: Language) -> list[tuple[int, str, str]]:
+def _sections(lesson: str, language: Language) -> list[tuple[int, str, str]]:
     """Each heading's depth and words, and the text down to the next."""
     cells = json.loads(shipped_lesson(lesson, language).read_bytes())["cells"]
     prose = "\n\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "markdown")
@@ -43,7 +43,7 @@ def _sections(lesson: int, language: Language) -> list[tuple[int, str, str]]:
     return list(zip(map(len, pieces[::3]), pieces[1::3], pieces[2::3], strict=True))
 
 
-def section_called(lesson: int, heading: str) -> LessonSection | None:
+def section_called(lesson: str, heading: str) -> LessonSection | None:
     """`heading` is the English one."""
     headings = [each for _, each, _ in _sections(lesson, "en")]
     return LessonSection(lesson, headings.index(heading)) if heading in headings else None

@@ -21,7 +21,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--course", metavar="DIR", default=".", type=Path, help=help_text("help_site_course"))
     parser.add_argument(
-        "--lesson", metavar="N", type=int, action="append", default=[], help=help_text("help_site_lesson")
+        "--lesson", metavar="N", action="append", default=[], help=help_text("help_site_lesson")
     )
     parser.add_argument("--jobs", metavar="N", type=int, default=2, help=help_text("help_site_jobs"))
 
@@ -32,7 +32,7 @@ def _site(options: argparse.Namespace) -> int:
     if not 1 <= options.jobs <= MOST_JOBS:
         raise UsageError("site_bad_jobs", most=MOST_JOBS)
 
-    def finished(number: int, language: Language) -> None:
+    def finished(number: str, language: Language) -> None:
         print(say("site_lesson_ran", preferred_language(), number=number, code=language), flush=True)
 
     build_site(options.folder, options.course, options.lesson, options.jobs, finished)

@@ -20,7 +20,9 @@ class Words(Record, frozen=True, forbid_unknown_fields=True):
 
 class Help(Record, frozen=True, forbid_unknown_fields=True):
     section: Words | None = None
-    """A heading of the task's lesson."""
+    """A heading of the exercise's lesson."""
+    lesson: str = ""
+    """Such as "3b", for the second lesson of a task. By default a lesson has its task's number."""
     hints: tuple[Words, ...] = ()
     idea: str = ""
     """What is new in the exercise, in a few words of English, for the list in docs/course.md."""
@@ -42,16 +44,20 @@ def statement_of(exercise: Exercise) -> str:
     return exercise.path.with_name(f"{exercise.id}.md").read_text("utf-8").removesuffix("\n")
 
 
-def lesson_of(exercise: Exercise) -> int | None:
+def lesson_of(exercise: Exercise) -> str | None:
     """The lesson that teaches a shipped exercise, whichever task a course sets it in."""
-    return None if exercise.source else int(exercise.path.parent.name.removeprefix("task") or 0) or None
+    if exercise.source:
+        return None
+    return help_for(exercise).lesson or exercise.path.parent.name.removeprefix("task") or None
 
 
-def lessons_of(plan: TaskPlan) -> list[int]:
-    """The lessons that a task's exercises need, in teaching order."""
-    return sorted({number for each in plan.exercises if (number := lesson_of(each))})
+def lessons_of(plan: TaskPlan) -> list[str]:
+    """The lessons that a task's exercises need, in teaching order. Lesson 3b needs lesson 3."""
+    own = {number for each in plan.exercises if (number := lesson_of(each))}
+    needed = own | {number.removesuffix("b") for number in own}
+    return sorted(needed, key=lambda number: (int(number.removesuffix("b")), number))
 
 
-def lesson_path(number: int, language: Language) -> str:
+def lesson_path(number: str, language: Language) -> str:
     """From the folder that holds the tasks' folders."""
     return f"course/{language}/lesson{number}.ipynb"

@@ -16,7 +16,7 @@ class TaughtIn(Record, frozen=True, forbid_unknown_fields=True):
     """A section, known by its heading."""
 
     heading: Words
-    lesson: int | None
+    lesson: str | None
     """None for a section of an instructor's own."""
     about: tuple[str, ...] = ()
     language: str = ""
@@ -36,11 +36,9 @@ def taught() -> _Taught:
 
 
 def own_section(exercise: Exercise) -> TaughtIn | None:
-    heading, number = (
-        help_for(exercise).section,
-        str(lesson_of(exercise) or exercise.task.removeprefix("task")),
-    )
-    return TaughtIn(heading, int(number) if number.isdecimal() else None) if heading else None
+    help, number = help_for(exercise), exercise.task.removeprefix("task")
+    lesson = help.lesson or lesson_of(exercise) or (number if number.isdecimal() else None)
+    return TaughtIn(help.section, lesson) if help.section else None
 
 
 def section_for(exercise: Exercise, topics: Sequence[str]) -> TaughtIn | None:

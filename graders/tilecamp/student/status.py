@@ -224,7 +224,7 @@ def _task(
 
     syllabus = course.syllabus
     plan, places = _plan(syllabus, name), [folder.parent, root] if folder else [root]
-    pages = {str(number): lesson_path(number, language) for number in lessons_of(plan)}
+    pages = {number: lesson_path(number, language) for number in lessons_of(plan)}
     lessons = {
         number: found for number, page in pages.items() if (found := first(*(each / page for each in places)))
     }

@@ -83,7 +83,7 @@ def names(folder):
 def test_all_agrees_with_the_file_and_a_second_build_changes_nothing(course):
     assert in_gradebook(course) == {"hw 1": (19, datetime(2027, 3, 1, 15, 59)), "第二周": (35, None)}
     assert names(course.root / "assignments") == names(course.root / "solutions") == {"hw 1", "第二周"}
-    assert names(course.root / "course/en") == {"lesson1.ipynb", "lesson2.ipynb", "lesson3.ipynb"}
+    assert names(course.root / "course/en") == {f"lesson{each}.ipynb" for each in ("1", "2", "3", "3b")}
     assert STUB[1] in (course.root / "assignments/hw 1/solution.py").read_text("ascii")
     before = everything(course)
     assert not rebuild(course).lines

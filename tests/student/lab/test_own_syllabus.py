@@ -99,7 +99,7 @@ def test_status_has_the_syllabus_with_tasks_that_are_not_here_yet(release, home,
     first, second = found["tasks"]
     assert (first["name"], first["due"], first["points"]) == ("week-b", "2027-03-01T23:59:00+08:00", 46)
     assert first["parts"] == {"tl_add": 7, "tl_softmax": 30, "tl_softmax_log": 4, "reflection": 5}
-    assert first["lessons"] == {number: f"course/en/lesson{number}.ipynb" for number in "23"}
+    assert first["lessons"] == {number: f"course/en/lesson{number}.ipynb" for number in ("2", "3", "3b")}
     assert (second["name"], second["folder"], second["parts"]) == ("week-a", None, {"tl_copy": 2.5})
     assert (second["lesson"], found["late"]["slip_days"]) == ("course/en/lesson1.ipynb", 3)
     text = run("status", home / "week-b")
@@ -175,7 +175,7 @@ def test_a_damaged_copy_is_passed_over_and_named_if_it_is_the_only_one(release, 
 def test_a_renamed_answer_in_a_renamed_task_works_with_the_tools(release, home, run, monkeypatch):
     run("init", "--from", release, home)
     monkeypatch.chdir(home / "week-b")
-    assert "Lesson 3" in run("hint", "tl_softmax")
+    assert "Lesson 3b" in run("hint", "tl_softmax")
     (home / "week-b/solution.py").write_text(mistaken("tl_add", "grid rounds down"), "utf-8")
     (home / "week-b/tl_softmax.py").write_text(reference("tl_softmax"), "utf-8")
     add, softmax = tilecamp.check(".", show=False).exercises

@@ -123,9 +123,8 @@ class Drafting:
             background = exercise.path.with_name(BACKGROUND)
             if (home := self._home(exercise)) not in introduced and background.is_file():
                 introduced.add(home)
-                yield new_markdown_cell(
-                    background.read_text("utf-8").strip(), id=f"background_{lesson_of(exercise)}"
-                )
+                name = f"background_{home.removeprefix('task')}"
+                yield new_markdown_cell(background.read_text("utf-8").strip(), id=name)
             yield from self._exercise(exercise)
         yield from self._determinism_report()
         if {*LOGS["llama"].needs} <= {*plan.entry.exercises}:

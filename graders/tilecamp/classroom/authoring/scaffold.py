@@ -152,7 +152,7 @@ def ungraded_cell(name: str, source: str) -> Any:
     return new_code_cell(source, id=name, metadata={"tags": ["skip-execution"]})
 
 
-def how_to_work(lessons: Sequence[int], teach_more: bool) -> str:
+def how_to_work(lessons: Sequence[str], teach_more: bool) -> str:
     """The end of a notebook's opening. `teach_more` says that the lessons have a language that it lacks."""
     english = ", ".join(f"[lesson {each}](../{lesson_path(each, 'en')})" for each in lessons)
     chinese = "、".join(f"[第 {each} 课](../{lesson_path(each, 'zh')})" for each in lessons)

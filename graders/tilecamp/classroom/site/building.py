@@ -23,7 +23,7 @@ from tilecamp.records.settings import FILE_NAME, read_settings
 from tilecamp.show.pages import render
 
 READMES: dict[Language, str] = {"en": "README.md", "zh": "README.zh.md"}
-Runs = Mapping[tuple[int, Language], Sequence[ShownPart]]
+Runs = Mapping[tuple[str, Language], Sequence[ShownPart]]
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class _Page:
 def build_site(
     folder: Path,
     course: Path,
-    only: Sequence[int] = (),
+    only: Sequence[str] = (),
     jobs: int = 1,
-    finished: Callable[[int, Language], object] = lambda number, language: None,
+    finished: Callable[[str, Language], object] = lambda number, language: None,
 ) -> None:
     """Nothing is written unless every lesson runs. `only` chooses among the syllabus's lessons."""
     if not course.is_dir():
@@ -60,7 +60,7 @@ def build_site(
 
 
 def _run_lessons(
-    numbers: Sequence[int], languages: Sequence[Language], jobs: int, finished: Callable[..., object]
+    numbers: Sequence[str], languages: Sequence[Language], jobs: int, finished: Callable[..., object]
 ) -> Runs:
     """Once in each language, since findings, pictures and step views have words in them."""
     threads = ThreadPoolExecutor(jobs)
@@ -83,7 +83,7 @@ def _run_lessons(
 class _Site:
     languages: Sequence[Language]
     plans: Sequence[TaskPlan]
-    numbers: Sequence[int]
+    numbers: Sequence[str]
     runs: Runs
 
     @cached_property
@@ -157,7 +157,7 @@ class _Site:
         code = coloured(self._text(source), "python" if source.endswith(".py") else "")
         return _Page(f"{source}.html", source, render("site/listing.html", name=source, code=code), "en")
 
-    def _lesson(self, number: int, language: Language) -> _Page:
+    def _lesson(self, number: str, language: Language) -> _Page:
         name = f"lesson{number}.html"
         prose = Prose(partial(self._locate, f"course/{language}/{name}", name, language), has_formulas=True)
         body = render(
@@ -169,7 +169,7 @@ class _Site:
         )
         return _Page(name, _title(prose, name), body, language, prose.headings)
 
-    def _contents(self, lessons: Mapping[int, _Page], language: Language) -> _Page:
+    def _contents(self, lessons: Mapping[str, _Page], language: Language) -> _Page:
         tasks = [
             (plan.name, plan.title(language), [lessons[each] for each in lessons_of(plan) if each in lessons])
             for plan in self.plans
