@@ -31,6 +31,7 @@ SPEED_CASE_TOO_LARGE = {
 }
 """As docs/systems.md states."""
 GROUPS = [("sm_75",), ("sm_80", "sm_86", "sm_89"), ("sm_90",), ("sm_100",), ("sm_120",)]
+IN_CI = [("sm_75",), ("sm_86",), ("sm_120",)]
 
 
 def test_each_architecture_of_the_settings_has_a_record():
@@ -120,7 +121,10 @@ class Inspection:
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "archs",
-    [pytest.param(each, marks=[pytest.mark.thorough] * (each == ("sm_90",))) for each in GROUPS],
+    [
+        *IN_CI,
+        *(pytest.param(each, marks=pytest.mark.thorough) for each in GROUPS if each not in IN_CI),
+    ],
     ids="-".join,
 )
 def test_every_reference_compiles(pool, monkeypatch, tmp_path, archs):
