@@ -24,6 +24,7 @@ def tl_copy(A, BLOCK_N: int):
         ### BEGIN SOLUTION
         start = block * BLOCK_N
         # Neighbouring threads take neighbouring elements, which is what memory serves fastest.
+        # 相邻的线程取相邻的元素，这样访存最快。
         for offset in T.Parallel(BLOCK_N):
             B[start + offset] = A[start + offset]
         ### END SOLUTION

@@ -17,6 +17,7 @@ def arrangement(source, output):
     #         把两个矩阵都切成 BLOCK_ROWS × BLOCK_COLUMNS 的分块，按参数的顺序返回。
     ### BEGIN SOLUTION
     # The tiles form a grid, and each place in that grid becomes a block.
+    # 分块排成一个网格，网格里的每个位置对应一个线程块。
     rectangle = (BLOCK_ROWS, BLOCK_COLUMNS)
     return source.tile(rectangle), output.tile(rectangle)
     ### END SOLUTION
@@ -31,6 +32,7 @@ def application(source, output):
     #         让输出分块得到源分块的内容。
     ### BEGIN SOLUTION
     # Naming a parameter loads its tile, and assigning to one stores it.
+    # 用到一个参数，就会读入它的分块；给参数赋值，就会写回。
     output = source
     ### END SOLUTION
 

@@ -38,6 +38,7 @@ def tl_embedding_backward_atomic(weight, indices, grad_output, BLOCK_N: int, BLO
 
     with T.Kernel(T.ceildiv(N, BLOCK_N), T.ceildiv(D, BLOCK_D), threads=128) as (token_block, column_block):
         # Neighbouring threads take neighbouring columns, so a warp's atomics fall in one row.
+        # 相邻的线程取相邻的列，所以一个线程束的原子操作都落在同一行里。
         for i, j in T.Parallel(BLOCK_N, BLOCK_D):
             token = token_block * BLOCK_N + i
             column = column_block * BLOCK_D + j

@@ -31,7 +31,9 @@ def tl_embedding_backward_deterministic(weight, indices, grad_output, BLOCK_V: i
     #         线程块只需累加列表里的词元。
     ### BEGIN SOLUTION
     THREADS, TURNS = 128, 32
-    STRETCH = THREADS * TURNS  # how many tokens are searched at a time
+    # How many tokens are searched at a time.
+    # 每次查找这么多个词元。
+    STRETCH = THREADS * TURNS
 
     with T.Kernel(T.ceildiv(V, BLOCK_V), T.ceildiv(D, BLOCK_D), threads=THREADS) as (row_block, column_block):
         thread = T.get_thread_binding()
@@ -46,6 +48,7 @@ def tl_embedding_backward_deterministic(weight, indices, grad_output, BLOCK_V: i
 
         for stretch in T.serial(T.ceildiv(N, STRETCH)):
             # Each thread looks at TURNS tokens, and counts those whose row is in this block's tile.
+            # 每个线程查看 TURNS 个词元，数一数其中有几个的行落在本线程块的分块里。
             place = 0
             for turn in T.unroll(TURNS):
                 token = stretch * STRETCH + turn * THREADS + thread
@@ -56,6 +59,8 @@ def tl_embedding_backward_deterministic(weight, indices, grad_output, BLOCK_V: i
 
             # A running total gives each thread its part of the list. An atomic counter would too, but
             # in order of arrival, and the order of the list is the order of the sums.
+            # 用前缀和给每个线程分配列表中的一段。原子计数器也能分配，但那是按到达的先后，
+            # 而列表的顺序就是求和的顺序。
             T.cumsum(ends)
             place = ends[thread] - place
             for turn in T.unroll(TURNS):

@@ -57,11 +57,13 @@ def tl_kl_backward_atomic(query, key, indices, target_logits):
         scale = D**-0.5
 
         # The forward pass kept no scores, so they are computed again from the selected keys.
+        # 前向传播没有保存分数，所以用选中的键重新算一遍。
         for k, j in T.Parallel(SLOTS, WIDTH):
             products[k, j] = query[n, j] * key[indices[n, k], j]
         T.reduce_sum(products, predicted, dim=1)
 
         # A slot past K must get no share of either softmax.
+        # 超出 K 的位置，在两个 softmax 里都不能分到份额。
         for k in T.Parallel(SLOTS):
             predicted[k] = T.if_then_else(k < K, predicted[k] * scale, -T.infinity(T.float32))
             target[k] = T.if_then_else(k < K, target_logits[n, k], -T.infinity(T.float32))
@@ -69,6 +71,7 @@ def tl_kl_backward_atomic(query, key, indices, target_logits):
         softmax(target)
 
         # The loss changes with a score by predicted - target, and the score with its key by query * scale.
+        # 损失对分数的导数是 predicted - target，分数对键的导数是 query * scale。
         for k, j in T.Parallel(SLOTS, WIDTH):
             if k < K:
                 T.atomic_add(grad_key[indices[n, k], j], (predicted[k] - target[k]) * scale * query[n, j])

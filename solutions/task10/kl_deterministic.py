@@ -45,6 +45,7 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
     #         同一个查询可能两次选中同一个键。线程块存放累加和的分块，宽度要补齐到 2 的幂。
     ### BEGIN SOLUTION
     # One number for each selection. The gradients that they stand for would be D times as large.
+    # 每次选择只存一个数。如果存它们所代表的梯度，大小会是现在的 D 倍。
     grad_dots = T.alloc_global((N, K), T.float32)
 
     with T.Kernel(N, threads=128) as n:
@@ -55,11 +56,13 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
         scale = D**-0.5
 
         # The forward pass kept no scores, so they are computed again from the selected keys.
+        # 前向传播没有保存分数，所以用选中的键重新算一遍。
         for k, j in T.Parallel(SLOTS, WIDTH):
             products[k, j] = query[n, j] * key[indices[n, k], j]
         T.reduce_sum(products, predicted, dim=1)
 
         # A slot past K must get no share of either softmax.
+        # 超出 K 的位置，在两个 softmax 里都不能分到份额。
         for k in T.Parallel(SLOTS):
             predicted[k] = T.if_then_else(k < K, predicted[k] * scale, -T.infinity(T.float32))
             target[k] = T.if_then_else(k < K, target_logits[n, k], -T.infinity(T.float32))
@@ -69,7 +72,9 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
         for k in T.Parallel(SLOTS):
             grad_dots[n, k] = (predicted[k] - target[k]) * scale
 
-    STRETCH = 128  # how many queries are searched at a time, one by each thread
+    # How many queries are searched at a time, one by each thread.
+    # 每次查找这么多个查询，每个线程一个。
+    STRETCH = 128
 
     with T.Kernel(T.ceildiv(V, BLOCK_V), threads=STRETCH) as block:
         first_row = block * BLOCK_V
@@ -81,6 +86,7 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
             first_query = stretch * STRETCH
 
             # weights[row, i] is how much of query i goes to that row. Column i has one writer.
+            # weights[row, i] 是查询 i 加到这一行时的系数。第 i 列只有一个线程来写。
             T.clear(weights)
             for i in T.Parallel(STRETCH):
                 for k in T.serial(K):
@@ -89,6 +95,7 @@ def tl_kl_backward_deterministic(query, key, indices, target_logits, BLOCK_V: in
                         weights[row, i] += grad_dots[first_query + i, k]
 
             # Each sum has one owner, which adds the queries in order. Those past N read as zero.
+            # 每个和只归一个线程，由它按顺序累加各个查询。超出 N 的查询读到 0。
             for i in T.serial(min(N, STRETCH)):
                 for row, j in T.Parallel(*sums.shape):
                     sums[row, j] += weights[row, i] * query[first_query + i, j]

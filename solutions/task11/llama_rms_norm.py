@@ -18,6 +18,7 @@ def normalize_rows(input, weight, eps: float):
 
     with T.Kernel(M, threads=256) as row:
         # 256 threads cannot share 576 columns evenly, but can share 1024. The extra cells read as zero.
+        # 256 个线程无法平分 576 列，但可以平分 1024 列。多出来的格子读到 0。
         WIDTH = tilelang.next_power_of_2(N)
         values = T.alloc_fragment((WIDTH,), T.bfloat16)
         squares = T.alloc_fragment((WIDTH,), T.float32)
@@ -25,6 +26,7 @@ def normalize_rows(input, weight, eps: float):
         T.copy(input[row, 0:WIDTH], values)
 
         # A real model has activations in the thousands beside others near zero, so the sum is in float32.
+        # 真实模型的激活值有的高达几千，有的接近 0，所以用 float32 求和。
         for j in T.Parallel(WIDTH):
             value = T.cast(values[j], T.float32)
             squares[j] = value * value
@@ -51,6 +53,7 @@ def rms_norm(input, weight, eps):
     #         传入模型给的 eps，再把结果变回模型需要的形状。
     ### BEGIN SOLUTION
     # In a model the input is contiguous already, so neither call launches anything.
+    # 模型里的输入本来就是连续的，所以这两个调用都不会启动内核。
     rows = input.contiguous().view(-1, input.shape[-1])
     return normalize_rows(rows, weight, eps).view(input.shape)
     ### END SOLUTION

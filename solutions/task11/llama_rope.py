@@ -18,11 +18,13 @@ def rotate_heads(input, sin_table, cos_table):
     output = T.empty((B, S, H, D), T.bfloat16)
 
     # A block takes one token. The loop holds no fragment, so it suits 3 heads as well as 32.
+    # 每个线程块负责一个词元。循环里没有 fragment，所以 3 个头和 32 个头都适用。
     with T.Kernel(S, B, threads=128) as (position, batch):
         for head, i in T.Parallel(H, HALF):
             x = T.cast(input[batch, position, head, i], T.float32)
             y = T.cast(input[batch, position, head, HALF + i], T.float32)
             # While decoding, the tables have one row, which holds the angles of the newest token.
+            # 解码时，两张表都只有一行，对应最新那个词元的角度。
             sin = T.cast(sin_table[position, i], T.float32)
             cos = T.cast(cos_table[position, i], T.float32)
             output[batch, position, head, i] = x * cos - y * sin
@@ -45,6 +47,7 @@ def rope(input, sin_table, cos_table):
     #         三个张量都有可能不连续。
     ### BEGIN SOLUTION
     # contiguous() returns a tensor that is contiguous already as it is, and launches nothing.
+    # 张量本来就连续时，contiguous() 原样返回它，不会启动内核。
     return rotate_heads(input.contiguous(), sin_table.contiguous(), cos_table.contiguous())
     ### END SOLUTION
 

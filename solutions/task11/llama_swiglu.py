@@ -17,6 +17,7 @@ def gate_elements(gate, up, BLOCK_N: int):
     output = T.empty((N,), T.bfloat16)
 
     # The blocks share elements and not rows, so that even one token is spread over several of them.
+    # 线程块按元素而不是按行分工，所以即使只有一个词元，也能分给好几个线程块。
     with T.Kernel(T.ceildiv(N, BLOCK_N), threads=128) as block:
         for i in T.Parallel(BLOCK_N):
             index = block * BLOCK_N + i
@@ -39,6 +40,7 @@ def swiglu(gate, up):
     #         模型不会传入分块大小，请在这里选定。只有一个词元时，会有几个线程块？
     ### BEGIN SOLUTION
     # No element needs a neighbour, so the axes do not matter, as long as both tensors list them alike.
+    # 每个元素都用不到相邻的元素，所以维度无关紧要，只要两个张量的排列一致就行。
     flat_gate, flat_up = gate.contiguous().view(-1), up.contiguous().view(-1)
     return gate_elements(flat_gate, flat_up, BLOCK_N=1024).view(gate.shape)
     ### END SOLUTION

@@ -25,6 +25,7 @@ def arrangement(lhs, rhs, output):
     #         按参数的顺序返回排布好的三个张量。
     ### BEGIN SOLUTION
     # Block i gets tile i of every tensor, so all three must be cut in the same way.
+    # 第 i 个线程块拿到每个张量的第 i 个分块，所以三个张量的切法必须相同。
     tile_shape = (BLOCK_SIZE,)
     return lhs.tile(tile_shape), rhs.tile(tile_shape), output.tile(tile_shape)
     ### END SOLUTION
@@ -39,6 +40,7 @@ def application(lhs, rhs, output):
     #         算出结果分块。给参数赋值就是写回显存，不需要返回值。
     ### BEGIN SOLUTION
     # NineToothed masks the part of the last tile that sticks out, so the tail needs no code.
+    # 最后一个分块超出的部分，九齿会用掩码挡住，所以尾部不需要另写代码。
     output = lhs + rhs
     ### END SOLUTION
 

@@ -23,8 +23,10 @@ def tl_add_1d(A, B, BLOCK_N: int):
     #         算出每次迭代负责哪个元素，把它的和写入 C。
     ### BEGIN SOLUTION
     # Rounding up gives the tail a block of its own. TileLang guards the part that sticks out.
+    # 向上取整，尾部就有了自己的线程块。超出的部分由 TileLang 做边界保护。
     with T.Kernel(T.ceildiv(N, BLOCK_N), threads=128) as block:
         # With 128 threads and 1024 elements, each thread moves 16 bytes in one instruction.
+        # 128 个线程处理 1024 个元素，每个线程用一条指令就能搬 16 字节。
         for i in T.Parallel(BLOCK_N):
             index = block * BLOCK_N + i
             C[index] = A[index] + B[index]

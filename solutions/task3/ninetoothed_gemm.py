@@ -32,10 +32,13 @@ def arrangement(lhs, rhs, output):
 
     # Three levels: the grid, then a strip of tiles along K, then the elements of one tile.
     # Every block in a row of the grid shares one strip of lhs; expand copies no data.
+    # 一共三层：网格、沿 K 的一串分块、一个分块里的元素。
+    # 网格同一行的线程块共用 lhs 的同一串分块；expand 不复制数据。
     lhs_strips = lhs.tile((BLOCK_SIZE_M, BLOCK_SIZE_K)).tile((1, -1)).expand((-1, grid_columns))
     lhs_strips.dtype = lhs_strips.dtype.squeeze(0)
 
     # Likewise, every block in a column of the grid shares one strip of rhs.
+    # 同样，网格同一列的线程块共用 rhs 的同一串分块。
     rhs_strips = rhs.tile((BLOCK_SIZE_K, BLOCK_SIZE_N)).tile((-1, 1)).expand((grid_rows, -1))
     rhs_strips.dtype = rhs_strips.dtype.squeeze(1)
 
@@ -54,13 +57,16 @@ def application(lhs, rhs, output):
     #         沿 K 方向遍历，用 ntl.dot 把每对分块相乘，最后写回总和。
     ### BEGIN SOLUTION
     # float16 keeps about three digits, and would lose a little of the sum at every step.
+    # float16 只有大约三位有效数字，用它累加，每一步都会丢掉一点。
     accumulator = ntl.zeros(output.shape, dtype=ntl.float32)
 
     # Past a ragged edge a tile is padded with zeros, which add nothing to the sum.
+    # 分块超出边界的部分用 0 填充，不影响求和。
     for k in range(lhs.shape[0]):
         accumulator += ntl.dot(lhs[k], rhs[k])
 
     # The result is rounded to float16 only once, here.
+    # 结果只在这里舍入一次，变成 float16。
     output = accumulator.to(ntl.float16)
     ### END SOLUTION
 

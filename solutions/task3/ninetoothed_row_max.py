@@ -16,6 +16,7 @@ def tensors():
     #         含 7 个元素的一行会放进长度为 8 的分块。第 8 个格子里应该是什么？用 other= 指定。
     ### BEGIN SOLUTION
     # Zero would beat every negative element. Minus infinity beats none.
+    # 0 比所有负数都大，负无穷则不比任何数大。
     return Tensor(2, other=float("-inf")), Tensor(1)
     ### END SOLUTION
 
@@ -29,6 +30,7 @@ def arrangement(matrix, output, WIDTH=WIDTH):
     #         把两个张量都切成分块。它们的最外层形状必须一致：squeeze 可以去掉长度为 1 的维度。
     ### BEGIN SOLUTION
     # One tile spans a row, so the grid of tiles is (N, 1), and without its second axis it is output's.
+    # 一个分块就是一整行，所以网格是 (N, 1)；去掉第二维，就和 output 的网格一致了。
     return matrix.tile((1, WIDTH)).squeeze(1), output.tile((1,))
     ### END SOLUTION
 

@@ -14,6 +14,7 @@ def tensors():
     #         填充什么值，才既不会成为最大值，也不会影响指数之和？
     ### BEGIN SOLUTION
     # Minus infinity is below every score, and its exponential is zero.
+    # 负无穷比任何分数都小，而且它的指数是 0。
     return Tensor(2, other=float("-inf")), Tensor(2)
     ### END SOLUTION
 
@@ -40,6 +41,7 @@ def application(scores, output):
     #         对它求 ntl.exp，再除以总和。
     ### BEGIN SOLUTION
     # The shift cancels in the quotient. The largest power is now 1, so the sum is neither infinite nor zero.
+    # 平移在相除时会抵消。现在最大的一项是 1，所以总和既不会是无穷大，也不会是 0。
     powers = ntl.exp(scores - ntl.max(scores))
     output = powers / ntl.sum(powers)
     ### END SOLUTION

@@ -30,8 +30,10 @@ def tl_row_sum(A, BLOCK_N: int, BLOCK_M: int):
 
         for step in T.serial(T.ceildiv(M, BLOCK_M)):
             # Cells past the edge read as zero, which is just what a sum needs.
+            # 越界的格子读到 0，正适合求和。
             T.copy(A[block * BLOCK_N, step * BLOCK_M], tile)
             # dim=1 is the axis that disappears, and clear=False adds to what row_sum already holds.
+            # dim=1 是归约后消失的维度；clear=False 表示加到 row_sum 已有的值上。
             T.reduce_sum(tile, row_sum, dim=1, clear=False)
 
         T.copy(row_sum, B[block * BLOCK_N])

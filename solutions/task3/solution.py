@@ -27,6 +27,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
     ### BEGIN SOLUTION
     with T.Kernel(T.ceildiv(N, BLOCK_N), threads=256) as block:
         # Cells past the edge read as -inf, which wins no maximum and adds nothing to a sum.
+        # 越界的格子读到 -inf，它不会成为最大值，取指数后也不影响求和。
         T.annotate_safe_value({A: -T.infinity(T.float32)})
         tile = T.alloc_fragment((BLOCK_N, BLOCK_M), T.float32)
         old_max = T.alloc_fragment((BLOCK_N,), T.float32)
@@ -37,6 +38,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
         T.clear(row_sum)
 
         # One pass finds both: whenever the maximum rises, the sum so far is scaled down to match.
+        # 扫一遍就同时得到两者：最大值每变大一次，就把已有的和相应地缩小。
         for step in T.serial(T.ceildiv(M, BLOCK_M)):
             T.copy(A[block * BLOCK_N, step * BLOCK_M], tile)
             T.copy(row_max, old_max)
@@ -49,6 +51,7 @@ def tl_softmax(A, BLOCK_N: int, BLOCK_M: int):
 
         for step in T.serial(T.ceildiv(M, BLOCK_M)):
             # When a row fits in one tile, its exponentials are still in registers.
+            # 如果一个分块装得下整行，它的指数值还留在寄存器里。
             if M > BLOCK_M:
                 T.copy(A[block * BLOCK_N, step * BLOCK_M], tile)
                 for i, j in T.Parallel(BLOCK_N, BLOCK_M):

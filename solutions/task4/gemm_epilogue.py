@@ -35,10 +35,12 @@ def tl_gemm_epilogue(A, B, bias, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int):
             T.gemm(a_tile, b_tile, sums)
 
         # The epilogue. The sums are complete and still in registers, so only the bias has to be read.
+        # 尾处理。累加已经完成，结果还在寄存器里，所以只需要再读偏置。
         for i, j in T.Parallel(BLOCK_M, BLOCK_N):
             sums[i, j] = T.max(sums[i, j] + bias[column * BLOCK_N + j], 0)
 
         # The copy rounds to float16. Rounding sooner would lose a result that the bias nearly cancels.
+        # 拷贝时舍入成 float16。如果提前舍入，与偏置几乎抵消的结果就会丢失。
         T.copy(sums, C[row * BLOCK_M, column * BLOCK_N])
     ### END SOLUTION
 

@@ -28,17 +28,21 @@ def tl_gemm_shared(A, B, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int):
     ### BEGIN SOLUTION
     with T.Kernel(T.ceildiv(N, BLOCK_N), T.ceildiv(M, BLOCK_M), threads=256) as (column, row):
         # Many threads need each element of these two, so they go where every thread can read them.
+        # 这两个分块的每个元素都有许多线程要用，所以放在所有线程都能读到的地方。
         a_tile = T.alloc_shared((BLOCK_M, BLOCK_K), T.float32)
         b_tile = T.alloc_shared((BLOCK_K, BLOCK_N), T.float32)
         # Each sum concerns one thread only, so it can stay in that thread's registers.
+        # 每个累加和只与一个线程有关，所以可以留在它的寄存器里。
         sums = T.alloc_fragment((BLOCK_M, BLOCK_N), T.float32)
         T.clear(sums)
 
         for step in T.serial(T.ceildiv(K, BLOCK_K)):
             # Cells past an edge arrive as zeros, which add nothing.
+            # 越界的格子读到 0，不影响求和。
             T.copy(A[row * BLOCK_M, step * BLOCK_K], a_tile)
             T.copy(B[step * BLOCK_K, column * BLOCK_N], b_tile)
             # Every k adds to the same sums, so the values of k take turns.
+            # 每个 k 都加到同一批累加和上，所以各个 k 必须依次进行。
             for k in T.serial(BLOCK_K):
                 for i, j in T.Parallel(BLOCK_M, BLOCK_N):
                     sums[i, j] += a_tile[i, k] * b_tile[k, j]

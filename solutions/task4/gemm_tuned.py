@@ -25,6 +25,7 @@ def gemm(A, B, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int, threads: int, num_stage
         sums = T.alloc_fragment((BLOCK_M, BLOCK_N), T.float32)
         c_tile = T.alloc_shared((BLOCK_M, BLOCK_N), T.float16)
         # Blocks that run together become neighbours in C, and find each other's tiles in the L2 cache.
+        # 同时运行的线程块在 C 里彼此相邻，于是能在 L2 缓存里找到对方读过的分块。
         T.use_swizzle(panel_size=16)
         T.clear(sums)
 
@@ -34,6 +35,7 @@ def gemm(A, B, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int, threads: int, num_stage
             T.gemm(a_tile, b_tile, sums, policy=T.GemmWarpPolicy.FullRow)
 
         # Tensor cores leave each thread scattered pairs of sums. Shared memory gathers them into whole rows.
+        # 张量核心留给每个线程的是一对对零散的累加和。经过共享内存，就能拼成整行。
         T.copy(sums, c_tile)
         T.copy(c_tile, C[row * BLOCK_M, column * BLOCK_N])
     ### END SOLUTION
@@ -57,6 +59,7 @@ def tl_gemm_tuned(A, B):
     M, N = A.shape[0], B.shape[1]
 
     # Take the largest tile that still gives every multiprocessor a block, or else the smallest.
+    # 在每个流多处理器都分得到线程块的前提下，选最大的分块；都做不到就选最小的。
     for rows, columns in ((128, 256), (128, 128), (64, 64)):
         if tilelang.cdiv(M, rows) * tilelang.cdiv(N, columns) >= multiprocessors:
             break
@@ -64,6 +67,9 @@ def tl_gemm_tuned(A, B):
     # Each warp takes 16 rows, so a thread holds at most 128 sums, in half of its registers.
     # Four stages of the largest tile take 192 of the 227 KiB of shared memory that an H100 allows.
     # A GPU with less gets as many stages as fit.
+    # 每个线程束负责 16 行，所以一个线程最多存 128 个累加和，占它一半的寄存器。
+    # H100 允许 227 KiB 共享内存，最大的分块用四级流水线要占 192 KiB。
+    # 共享内存更少的 GPU，放得下几级就用几级。
     stages, stage_bytes = 4, (rows + columns) * 64 * A.element_size()
     if A.is_cuda:
         room = torch.cuda.get_device_properties(A.device).shared_memory_per_block_optin

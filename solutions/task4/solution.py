@@ -28,12 +28,15 @@ def tl_gemm(A, B, BLOCK_N: int, BLOCK_M: int, BLOCK_K: int, threads: int = 256, 
         a_tile = T.alloc_shared((BLOCK_M, BLOCK_K), T.float16)
         b_tile = T.alloc_shared((BLOCK_K, BLOCK_N), T.float16)
         # Thousands of products are added here, which float16 could not do accurately.
+        # 这里要累加几千个乘积，用 float16 算不准。
         sums = T.alloc_fragment((BLOCK_M, BLOCK_N), T.float32)
         T.clear(sums)
 
         # With more stages, the next tiles are fetched while the tensor cores work on these.
+        # 级数多于一级时，张量核心一边计算当前的分块，后面的分块一边读入。
         for step in T.Pipelined(T.ceildiv(K, BLOCK_K), num_stages=num_stages):
             # Cells past an edge arrive as zeros, which add nothing.
+            # 越界的格子读到 0，不影响求和。
             T.copy(A[row * BLOCK_M, step * BLOCK_K], a_tile)
             T.copy(B[step * BLOCK_K, column * BLOCK_N], b_tile)
             T.gemm(a_tile, b_tile, sums)

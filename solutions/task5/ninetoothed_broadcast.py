@@ -27,6 +27,8 @@ def arrangement(matrix, scale, shift, output):
 
     # expand copies nothing: every block in a row of the grid gets the same addresses in scale,
     # and every block in a column of the grid the same addresses in shift.
+    # expand 不复制数据：网格同一行的线程块拿到 scale 的同一段地址，
+    # 同一列的线程块拿到 shift 的同一段地址。
     scale_tiles = scale.unsqueeze(1).tile((BLOCK_SIZE_M, 1)).expand((-1, grid_columns))
     shift_tiles = shift.unsqueeze(0).tile((1, BLOCK_SIZE_N)).expand((grid_rows, -1))
 
@@ -40,6 +42,7 @@ def application(matrix, scale, shift, output):
     #         在线程块内部，分块之间的广播规则与 PyTorch 的张量相同。
     ### BEGIN SOLUTION
     # A column and a row stretch to the tile's shape in registers, with no further loads.
+    # 一列和一行在寄存器里广播成分块的形状，不需要再读内存。
     output = matrix * scale + shift
     ### END SOLUTION
 

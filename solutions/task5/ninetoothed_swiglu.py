@@ -47,6 +47,7 @@ def nt_swiglu_packed(packed):
     ### BEGIN SOLUTION
     rows, half = packed.shape[0], packed.shape[1] // 2
     # A slice is a view. Both halves keep packed's memory and strides, and differ only in where they start.
+    # 切片是视图。两半都沿用 packed 的内存和步长，只是起点不同。
     gate, up = packed[:, :half], packed[:, half:]
     output = torch.empty((rows, half), dtype=packed.dtype, device=packed.device)
     kernel(gate, up, output)

@@ -23,12 +23,15 @@ def tl_swiglu(gate, up, BLOCK_N: int):
     #         一口气算完整个公式，只把最终结果写回显存。
     ### BEGIN SOLUTION
     # With 128 threads and 1024 elements, each thread moves 16 bytes of each tensor in one instruction.
+    # 128 个线程处理 1024 个元素，每个线程用一条指令就能搬一个张量的 16 字节。
     with T.Kernel(T.ceildiv(N, BLOCK_N), M, threads=128) as (piece, row):
         for j in T.Parallel(BLOCK_N):
             column = piece * BLOCK_N + j
             x = T.cast(gate[row, column], T.float32)
             # This is the fusion: silu stays in a register, and never travels to memory and back.
             # For a very negative x the exponential is infinite, and the quotient is rightly zero.
+            # 融合就在这里：silu 留在寄存器里，不必写进内存再读回来。
+            # x 是绝对值很大的负数时，指数为无穷大，商是 0，这正是正确的结果。
             silu = x / (1 + T.exp(-x))
             output[row, column] = silu * T.cast(up[row, column], T.float32)
     ### END SOLUTION

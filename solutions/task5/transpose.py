@@ -26,13 +26,16 @@ def tl_transpose(A, BLOCK_M: int, BLOCK_N: int):
     with T.Kernel(T.ceildiv(N, BLOCK_N), T.ceildiv(M, BLOCK_M), threads=256) as (across, down):
         top, left = down * BLOCK_M, across * BLOCK_N
         # The spare column starts each row one bank further on, so a column is spread over all 32 banks.
+        # 多出的一列让每一行都往后错开一个 bank，于是一列元素分散在全部 32 个 bank 里。
         tile = T.alloc_shared((BLOCK_M, BLOCK_N + 1), T.float32)
 
         # Neighbouring threads differ in the last index of T.Parallel. Here that goes along a row of A.
+        # 相邻的线程取 T.Parallel 最后一个下标的相邻值。这里它沿着 A 的一行走。
         for i, j in T.Parallel(BLOCK_M, BLOCK_N):
             tile[i, j] = A[top + i, left + j]
 
         # With the indices swapped it goes along a row of B. TileLang puts a barrier between the loops.
+        # 交换下标之后，它沿着 B 的一行走。TileLang 会在两个循环之间加上屏障。
         for j, i in T.Parallel(BLOCK_N, BLOCK_M):
             B[left + j, top + i] = tile[i, j]
     ### END SOLUTION

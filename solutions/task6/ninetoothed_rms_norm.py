@@ -28,6 +28,7 @@ def arrangement(input, weight, eps, columns, output):
     input_rows = input.tile(one_row)
 
     # One tile, repeated for every row of the grid. expand copies no data.
+    # 只有一个分块，对网格的每一行重复使用。expand 不复制数据。
     shared_weight = weight.unsqueeze(0).tile(one_row).expand((input_rows.shape[0], -1))
 
     return input_rows, shared_weight, eps, columns, output.tile(one_row)
@@ -43,12 +44,15 @@ def application(input, weight, eps, columns, output):
     #         先用 ntl.cast 提高这一行的精度，再用 ntl.sum 和 ntl.rsqrt 计算。
     ### BEGIN SOLUTION
     # A sum has the dtype of its terms, so the cast must come first.
+    # 和的类型与各项相同，所以必须先转换类型。
     values = ntl.cast(input, ntl.float32)
 
     # The padding is zeros: it adds nothing to the sum, but it must not be counted in the mean.
+    # 填充值是 0：它不影响求和，但求平均时不能把它算进个数里。
     mean_square = ntl.sum(values * values) / columns
 
     # Storing rounds to bfloat16, once.
+    # 写回时舍入成 bfloat16，只舍入这一次。
     output = values * ntl.rsqrt(mean_square + eps) * weight
     ### END SOLUTION
 

@@ -31,8 +31,10 @@ def arrangement(x, y, sin, cos, new_x, new_y):
 
     def shared(table):
         # (S, D/2) becomes (1, S, 1, D/2), so that its positions line up with those of x.
+        # 把 (S, D/2) 变成 (1, S, 1, D/2)，使它的位置这一维与 x 的对齐。
         rows = table.unsqueeze(0).unsqueeze(2).tile((1, 1, 1, BLOCK_PAIRS))
         # Blocks that differ only in batch or in heads get the same tile.
+        # 只有批次或头不同的线程块，拿到的是同一个分块。
         return rows.expand((batches, -1, head_tiles, -1))
 
     return x, y, shared(sin), shared(cos), new_x, new_y

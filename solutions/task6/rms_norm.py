@@ -27,24 +27,29 @@ def tl_rms_norm(input, weight, eps: float):
     ### BEGIN SOLUTION
     with T.Kernel(M, threads=256) as row:
         # Cells past the end of the row read as zero, which adds nothing to a sum of squares.
+        # 超出行尾的格子读到 0，不影响平方和。
         WIDTH = tilelang.next_power_of_2(N)
         values = T.alloc_fragment((WIDTH,), T.bfloat16)
         squares = T.alloc_fragment((WIDTH,), T.float32)
         total = T.alloc_fragment((1,), T.float32)
 
         # The row is read once, 16 bytes to an instruction, and stays in registers until it is stored.
+        # 这一行只读一次，每条指令读 16 字节，写回之前一直留在寄存器里。
         T.copy(input[row, 0:WIDTH], values)
 
         # bfloat16 keeps eight bits, so a sum in it would stop growing at about 256 times one term.
+        # bfloat16 只有 8 位有效位，用它求和，加到单项的 256 倍左右就不再增长了。
         for j in T.Parallel(WIDTH):
             value = T.cast(values[j], T.float32)
             squares[j] = value * value
         T.reduce_sum(squares, total, dim=0)
 
         # The mean is over the N real columns, and eps keeps a row of zeros from giving 0 / 0.
+        # 平均值按真实的 N 列来算；eps 使全为 0 的行不会出现 0 / 0。
         scale = T.rsqrt(total[0] / N + eps)
 
         # A product with a float32 is a float32, so the result is rounded only once, as it is stored.
+        # 与 float32 相乘，结果也是 float32，所以只在写回时舍入一次。
         for j in T.Parallel(WIDTH):
             output[row, j] = values[j] * scale * weight[j]
     ### END SOLUTION

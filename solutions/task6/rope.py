@@ -29,10 +29,13 @@ def tl_rope(input, sin_table, cos_table):
     #         写出旋转后的两个元素。
     ### BEGIN SOLUTION
     # A block takes one token. All of its heads turn by the same angles, from one row of each table.
+    # 每个线程块负责一个词元。它的所有头旋转的角度相同，都取自两张表的同一行。
     with T.Kernel(S, B, threads=256) as (position, batch):
         # The column comes last, so that a thread's elements are neighbours and move 16 bytes at a time.
+        # 列下标放在最后，这样一个线程的元素彼此相邻，一次能搬 16 字节。
         for head, i in T.Parallel(H, HALF):
             # Both results need both elements. An iteration that owns the pair reads each only once.
+            # 两个结果都要用到这两个元素。让一次迭代负责一整对，每个元素就只读一次。
             x = input[batch, position, head, i]
             y = input[batch, position, head, HALF + i]
             sin = sin_table[position, i]
@@ -40,6 +43,8 @@ def tl_rope(input, sin_table, cos_table):
 
             # A sum of two terms cannot drift as a long one does, so bfloat16 is enough. A cast to
             # float32 is right too, but TileLang then moves only 8 bytes at a time.
+            # 只有两项的和不会像很长的求和那样积累误差，所以 bfloat16 就够了。
+            # 转成 float32 也对，但那样 TileLang 一次只搬 8 字节。
             output[batch, position, head, i] = x * cos - y * sin
             output[batch, position, head, HALF + i] = x * sin + y * cos
     ### END SOLUTION

@@ -27,6 +27,7 @@ def tl_mend_blur(A, BLOCK_H: int, BLOCK_W: int):
         patch = T.alloc_shared((BLOCK_H + 2, BLOCK_W + 2), T.float32)
         ### BEGIN SOLUTION
         # One loop over the whole patch leaves out nothing. Past the image's edge, a read gives zero.
+        # 用一个循环遍历整个 patch，就不会有遗漏。超出图像边界时读到的是 0。
         for i, j in T.Parallel(BLOCK_H + 2, BLOCK_W + 2):
             patch[i, j] = A[top + i - 1, left + j - 1]
         ### STUDENTS GET

@@ -34,6 +34,7 @@ def tl_mend_equalise(A, BLOCK_N: int):
         for step in T.serial(T.ceildiv(N, BLOCK_N)):
             ### BEGIN SOLUTION
             # Past the end of the row a read gives 0, which is a real level. -1 matches no level.
+            # 超出行尾时读到 0，而 0 是真实存在的灰度级。-1 则不等于任何灰度级。
             for j in T.Parallel(BLOCK_N):
                 column = step * BLOCK_N + j
                 pixels[j] = T.if_then_else(column < N, A[row, column], -1)

@@ -26,6 +26,7 @@ def application(frames, output):
     mean = ntl.sum(frames, 0) / count
     ### BEGIN SOLUTION
     # Subtracting first leaves small numbers, whose squares keep all the digits that matter.
+    # 先相减，剩下的数很小，它们的平方就能保住所有重要的有效数字。
     deviations = frames - mean[None, :]
     output = ntl.sum(deviations * deviations, 0) / count
     ### STUDENTS GET

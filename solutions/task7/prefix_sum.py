@@ -41,6 +41,7 @@ def tl_mend_prefix_sum(A):
                     mine += sums[thread - distance]
                 ### BEGIN SOLUTION
                 # Nobody may overwrite a sum until the thread that needs its old value has read it.
+                # 需要某个和的旧值的线程读完之前，谁也不能覆盖它。
                 T.sync_threads()
                 ### STUDENTS GET
                 ### END SOLUTION
@@ -51,6 +52,7 @@ def tl_mend_prefix_sum(A):
             earlier_tiles += sums[THREADS - 1]
             ### BEGIN SOLUTION
             # Likewise, the next tile must wait until every thread has read this tile's total.
+            # 同样，要等所有线程都读完这个分块的总和，才能开始下一个分块。
             T.sync_threads()
             ### STUDENTS GET
             ### END SOLUTION

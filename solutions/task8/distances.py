@@ -30,6 +30,7 @@ def tl_speed_distances(P, Q):
         T.clear(total)
         for step in T.serial(T.ceildiv(K, BLOCK_K)):
             # Each value fetched here serves 64 distances. Past K both tiles hold 0, which adds |0 - 0|.
+            # 这里读入的每个值要用于 64 个距离。超出 K 时两个分块里都是 0，加上的是 |0 - 0|。
             T.copy(P[step * BLOCK_K, block_m * BLOCK_M], p_tile)
             T.copy(Q[step * BLOCK_K, block_n * BLOCK_N], q_tile)
             for k in T.serial(BLOCK_K):

@@ -27,6 +27,7 @@ def tl_speed_drawdown(A):
         thread = T.get_thread_binding()
         ### BEGIN SOLUTION
         # One spare column starts each row one bank later, so a column of 32 rows meets all 32 banks.
+        # 多出的一列让每一行都往后错开一个 bank，于是一列的 32 行正好落在 32 个 bank 里。
         tile = T.alloc_shared((THREADS, BLOCK_N + 1), T.float32)
         ### STUDENTS GET
         # tile = T.alloc_shared((THREADS, BLOCK_N), T.float32)
@@ -39,6 +40,7 @@ def tl_speed_drawdown(A):
             # The threads fetch a tile together.  所有线程合力读入一个分块。
             ### BEGIN SOLUTION
             # T.copy would take its size from the tile, and fetch the spare column too.
+            # T.copy 会按分块的大小来拷贝，把多出的那一列也读进来。
             for i, j in T.Parallel(THREADS, BLOCK_N):
                 tile[i, j] = A[block * THREADS + i, step * BLOCK_N + j]
             ### STUDENTS GET

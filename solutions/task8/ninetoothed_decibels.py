@@ -21,6 +21,7 @@ def arrangement(*tensors):
 ### BEGIN SOLUTION
 def application(real, imag, output):
     # The power and its floor live in registers: 12 bytes an element go through memory, in place of 28.
+    # 功率和取下限之后的值都留在寄存器里：每个元素的访存量是 12 字节，而不是 28 字节。
     power = real * real + imag * imag
     audible = ntl.maximum(power, 1e-10)
     output = 4.342944819032518 * ntl.log(audible)

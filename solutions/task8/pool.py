@@ -26,6 +26,7 @@ def tl_speed_pool(A):
     with T.Kernel(*grid, threads=128) as (block_c, block_x, y):
         # Neighbouring threads take neighbouring values of the last index, and channels are what
         # lie side by side in memory. So the channel goes last.
+        # 相邻的线程取最后一个下标的相邻值，而内存里相邻的是各个通道，所以把通道放在最后。
         for i, j in T.Parallel(BLOCK_W, BLOCK_C):
             x = block_x * BLOCK_W + i
             c = block_c * BLOCK_C + j

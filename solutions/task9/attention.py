@@ -31,6 +31,7 @@ def tl_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
     #         用这些权重乘以值，把结果拷出去。
     ### BEGIN SOLUTION
     # Each warp takes 16 whole rows of both products, so its weights never leave its registers.
+    # 两次乘法中，每个线程束都负责完整的 16 行，所以权重不必离开它的寄存器。
     whole_rows = T.GemmWarpPolicy.FullRow
 
     with T.Kernel(T.ceildiv(S, BLOCK_M), H, B, threads=2 * BLOCK_M) as (block, head, batch):
@@ -51,6 +52,7 @@ def tl_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
 
         T.gemm(queries, keys, scores, transpose_B=True, clear_accum=True, policy=whole_rows)
         # A key past the end is all zeros and scores 0, which would earn it a weight. Only -inf earns none.
+        # 超出末尾的键全是 0，得 0 分，这样也会分到权重。只有 -inf 才分不到。
         for i, j in T.Parallel(BLOCK_M, BLOCK_N):
             scores[i, j] = T.if_then_else(j < S, scores[i, j] * scale, -T.infinity(T.float32))
 
@@ -59,6 +61,7 @@ def tl_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
             scores[i, j] = T.exp(scores[i, j] - row_max[i])
         T.reduce_sum(scores, row_sum, dim=1)
         # Tensor cores take float16. That is enough for a weight, which lies between 0 and 1.
+        # 张量核心需要 float16。权重在 0 和 1 之间，这个精度够用。
         for i, j in T.Parallel(BLOCK_M, BLOCK_N):
             weights[i, j] = scores[i, j] / row_sum[i]
 

@@ -29,10 +29,12 @@ def tl_flash_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
     #         扫完最后一块再做除法，把结果拷出去。
     ### BEGIN SOLUTION
     # Each warp takes 16 whole rows of both products, so its weights never leave its registers.
+    # 两次乘法中，每个线程束都负责完整的 16 行，所以权重不必离开它的寄存器。
     whole_rows = T.GemmWarpPolicy.FullRow
 
     with T.Kernel(T.ceildiv(S, BLOCK_M), H, B, threads=2 * BLOCK_M) as (block, head, batch):
         # exp(x) is exp2(x * log2(e)). The GPU has an instruction for exp2, and the factor joins the scale.
+        # exp(x) 等于 exp2(x * log2(e))。GPU 有 exp2 指令，多出的系数可以并入 scale。
         scale = D**-0.5 * 1.4426950408889634
         queries = T.alloc_shared((BLOCK_M, D), T.float16)
         keys = T.alloc_shared((BLOCK_N, D), T.float16)
@@ -43,6 +45,7 @@ def tl_flash_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
         shrink = T.alloc_fragment((BLOCK_M,), T.float32)
         tile_sum = T.alloc_fragment((BLOCK_M,), T.float32)
         # These three are all that a query remembers of the keys that it has seen.
+        # 对于已经看过的键，一个查询只需要记住这三个量。
         row_max = T.alloc_fragment((BLOCK_M,), T.float32)
         row_sum = T.alloc_fragment((BLOCK_M,), T.float32)
         mixed = T.alloc_fragment((BLOCK_M, D), T.float32)
@@ -58,6 +61,7 @@ def tl_flash_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
             T.copy(K[batch, head, first_key : first_key + BLOCK_N, :], keys)
             T.gemm(queries, keys, scores, transpose_B=True, clear_accum=True, policy=whole_rows)
             # Only the last tile can hold keys past the end, which must get no weight.
+            # 只有最后一个分块可能含有超出末尾的键，它们不能分到权重。
             if first_key + BLOCK_N > S:
                 for i, j in T.Parallel(BLOCK_M, BLOCK_N):
                     scores[i, j] = T.if_then_else(first_key + j < S, scores[i, j], -T.infinity(T.float32))
@@ -69,6 +73,7 @@ def tl_flash_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
             T.reduce_sum(scores, tile_sum, dim=1)
 
             # Earlier weights were measured against the old maximum. One factor corrects them all.
+            # 之前的权重是按旧的最大值算的。乘一个系数就能全部修正。
             for i in T.Parallel(BLOCK_M):
                 shrink[i] = T.exp2((old_max[i] - row_max[i]) * scale)
                 row_sum[i] = row_sum[i] * shrink[i] + tile_sum[i]
@@ -80,6 +85,7 @@ def tl_flash_attention(Q, K, V, BLOCK_M: int, BLOCK_N: int):
             T.gemm(weights, values, mixed, policy=whole_rows)
 
         # Only now is the softmax's denominator known.
+        # 到这里才知道 softmax 的分母。
         for i, d in T.Parallel(BLOCK_M, D):
             mixed[i, d] /= row_sum[i]
         T.copy(mixed, output[batch, head, first_query : first_query + BLOCK_M, :])

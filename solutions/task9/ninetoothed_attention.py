@@ -28,6 +28,7 @@ def arrangement(q, k, v, scale, output):
     ### BEGIN SOLUTION
     def tiles(tensor):
         # Two levels: the grid (B, H, tiles of queries, 1), then one tile (BLOCK_SIZE_M, D).
+        # 一共两层：网格 (B, H, 查询的分块数, 1)，然后是一个分块 (BLOCK_SIZE_M, D)。
         arranged = tensor.tile((1, 1, BLOCK_SIZE_M, -1))
         arranged.dtype = arranged.dtype.squeeze((0, 1))
         return arranged
@@ -36,6 +37,7 @@ def arrangement(q, k, v, scale, output):
 
     def strips(tensor):
         # Three levels: the same grid, then the head's tiles in order, then one tile (BLOCK_SIZE_N, D).
+        # 一共三层：同样的网格、这个头里依次排列的各个分块、一个分块 (BLOCK_SIZE_N, D)。
         arranged = tensor.tile((1, 1, BLOCK_SIZE_N, -1)).tile((1, 1, -1, -1))
         arranged = arranged.expand((-1, -1, q_tiles.shape[2], -1))
         arranged.dtype = arranged.dtype.squeeze((0, 1, 3))
@@ -64,17 +66,20 @@ def application(q, k, v, scale, output):
     row_sum = ntl.zeros((q.shape[0],), dtype=ntl.float32)
     mixed = ntl.zeros(output.shape, dtype=ntl.float32)
     # Naming a parameter loads it. This loads the queries once, and not again for every tile of keys.
+    # 用到一个参数就会读入它。这里把查询读入一次，不必每处理一块键就重读一遍。
     queries = q
 
     for step in range(k.shape[0]):
         scores = ntl.dot(queries, ntl.trans(k[step])) * scale
         # A key past the end is all zeros and scores 0, which would earn it a weight.
+        # 超出末尾的键全是 0，得 0 分，这样也会分到权重。
         exists = k[step].offsets(2) < k.source.shape[2]
         scores = ntl.where(exists[None, :], scores, float("-inf"))
 
         new_max = ntl.maximum(row_max, ntl.max(scores, 1))
         weights = ntl.exp(scores - new_max[:, None])
         # Earlier weights were measured against the old maximum. One factor corrects them all.
+        # 之前的权重是按旧的最大值算的。乘一个系数就能全部修正。
         shrink = ntl.exp(row_max - new_max)
         row_sum = row_sum * shrink + ntl.sum(weights, 1)
         mixed = mixed * shrink[:, None] + ntl.dot(weights.to(ntl.float16), v[step])
