@@ -16,6 +16,7 @@ import tilecamp
 from classroom_support import SampleCourse
 from releases import interface
 from support import ROOT, reference
+from tilecamp.classroom.authoring.kit import kit_folder
 from tilecamp.classroom.authoring.stubs import task_files
 from tilecamp.classroom.grading.marks import read_mark
 from tilecamp.classroom.staff_course import StaffCourse
@@ -158,6 +159,8 @@ def test_a_stored_students_folder_is_brought_up_to_date_and_keeps_their_work(sto
     for task in later_tasks():
         assert [each.id for each in plan_in(folder / task.name).exercises] == [*task.exercises]
         assert (folder / "course/zh" / f"{task.name.replace('task', 'lesson')}.ipynb").is_file()
+    for name in ("lesson3.ipynb", "lesson3b.ipynb", "lesson10.ipynb", "lesson10b.ipynb"):
+        assert (folder / "course/en" / name).read_bytes() == (kit_folder() / "course/en" / name).read_bytes()
 
 
 def test_a_student_keeps_the_task12_that_their_instructor_wrote(stored):
