@@ -5,8 +5,10 @@ import pytest
 from tilecamp.classroom.lessons import section_called
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.help import lesson_of
+from tilecamp.exercises.syllabus import Syllabus
 from tilecamp.exercises.taught import citation, own_section, section_for, taught
 from tilecamp.messages import catalogue, kind_of
+from tilecamp.records.syllabus import SyllabusFile, TaskEntry
 
 CITED = [*taught().section, *map(own_section, filter(lesson_of, EXERCISES.values()))]
 
@@ -37,3 +39,12 @@ def test_every_topic_is_a_message_or_a_kind():
 def test_the_most_telling_topic_decides(exercise, topics, expected):
     cited = citation(section_for(EXERCISES[exercise], topics), "en")
     assert cited.partition('"')[2].removesuffix('".') == expected
+
+
+def test_a_course_with_its_own_syllabus_cites_only_the_lessons_that_it_ships():
+    def cited(*others):
+        tasks = [TaskEntry(name=f"hw_{each}", exercises={each: 1}) for each in ("tl_gemm", *others)]
+        (exercise,) = Syllabus(file=SyllabusFile(task=tuple(tasks))).plan("hw_tl_gemm").exercises
+        return section_for(exercise, ["wrong_tail"]).lesson
+
+    assert (cited(), cited("tl_add")) == ("4", "2")

@@ -145,6 +145,27 @@ CAUSES = {
         "row_sum[i] =",
         "`row_sum` has no effect on any result",
     ),
+    "a variable that starts again": (
+        "tr_gemm",
+        "M=8,N=8,K=100,BLOCK_M=64,BLOCK_N=64,BLOCK_K=32",
+        ("sums += tl", "sums = tl"),
+        "sums = tl.dot(",
+        "overwrites `sums` while that still holds what came from A[0, 0:96].",
+    ),
+    "an application that stores nothing": (
+        "nt_softmax",
+        "N=3,M=7",
+        ("output = powers", "result = powers"),
+        "result = powers",
+        "Nothing was written",
+    ),
+    "a row with every key masked": (
+        "tl_causal_attention",
+        FLASH,
+        ("j <= first_query + i", "j < first_query + i"),
+        "scores[i, j] = T.exp2(",
+        "The mistake may be in an earlier one.",
+    ),
     "the old maximum is saved too late": (
         "tl_softmax",
         "N=16,M=600,BLOCK_N=16,BLOCK_M=256",
@@ -163,6 +184,47 @@ def test_a_cause_is_shown_at_its_line(pool, name):
     assert found.source.startswith(line), found
     assert words in found.message
     assert ("rounding" in found.message or "dtype" in found.hint) == (name == "a narrow tile")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("exercise", "case", "edit"),
+    [
+        (
+            "tl_flash_attention",
+            "B=1,H=1,S=243,D=32,BLOCK_M=64,BLOCK_N=64,values=opposed",
+            ("mixed[i, d] *= shrink[i]", "pass"),
+        ),
+        ("tl_softmax", "N=1,M=1,BLOCK_N=16,BLOCK_M=256", ("/= row_sum[i]", "/= row_max[i]")),
+    ],
+    ids=["no rescaling", "one element"],
+)
+def test_an_order_that_is_right_by_chance_is_not_the_cause(pool, exercise, case, edit):
+    assert "has changed it" not in first(pool, exercise, edited(reference(exercise), *edit), case).message
+
+
+@pytest.mark.slow
+def test_an_overflow_in_a_padded_row_is_not_blamed(pool):
+    divide = "tile[i, j] /= row_sum[i]"
+    harmless = "T.copy(row_max, old_max)\n"
+    source = edited(reference("tl_softmax"), divide, "tile[i, j] = T.exp(tile[i, j] * 1e9)")
+    source = edited(source, "T.annotate_safe_value({A: -T.infinity(T.float32)})", "pass")
+    source = edited(
+        source,
+        harmless,
+        "for i, j in T.Parallel(BLOCK_N, BLOCK_M):\n"
+        "                tile[i, j] = T.min(tile[i, j], T.abs(1e9 / tile[i, j]))\n"
+        f"            {harmless}",
+    )
+    case = parse_token(spec("tl_softmax"), "N=3,M=256,BLOCK_N=16,BLOCK_M=256")
+    result = judge(pool, "tl_softmax", source, [case])
+    assert {each.source for each in result.findings} == {"tile[i, j] = T.exp(tile[i, j] * 1e9)"}
+
+
+def test_close_values_in_a_larger_case_add_nothing_to_a_cause(pool):
+    cases = [replace(ADD, sizes={"N": 1}), Case({"N": 1567}, {"BLOCK_N": 256}, values="negative")]
+    result = judge(pool, "tl_add", kernel(("A[at] + B[at]", "A[at] + A[at]")), cases)
+    assert kinds(result) == ["wrong_values"]
 
 
 @pytest.mark.slow

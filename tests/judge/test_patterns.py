@@ -36,6 +36,7 @@ def spoiled(where, value):
         (spoiled(..., 0), "wrong_constant", {}),
         (RIGHT.T.copy(), "wrong_transposed", {}),
         (RIGHT * -0.5, "wrong_factor", {"factor": "-0.5"}),
+        (RIGHT * -0.9998, "wrong_factor", {"factor": "-1"}),
         (RIGHT * 1.05, "wrong_slight_factor", {"factor": "1.05"}),
         (RIGHT * np.linspace(2, 3, 150, dtype=np.float32)[:, None], "wrong_row_factor", {"factor": "2"}),
         (RIGHT.astype(np.float16).astype(np.float32), "wrong_precision", {}),
@@ -73,3 +74,11 @@ def test_a_factor_shows_through_bfloat16_rounding_and_a_row_of_zeros(factors, ke
     expectation = Expectation(norm, input_values(norm, case), (1e-5,))
     output = (expectation.values[0] * np.array(factors)[:, None]).astype(DTYPES["bfloat16"])
     assert diagnose(case, expectation, expectation.compare(output), Outcome(finished=True))[0].key == key
+
+
+def test_a_factor_of_one_is_not_told():
+    output = RIGHT.copy()
+    output[np.abs(RIGHT) < 3e-5 * np.abs(RIGHT).max()] += 5e-5 * np.abs(RIGHT).max()
+    result = EXPECTATION.compare(output)
+    assert not result.right
+    assert "factor" not in diagnose(CASE, EXPECTATION, result, Outcome(finished=True))[0].values

@@ -3,6 +3,8 @@
 ID.hints.toml says where it is taught, and has its hints from the gentlest to the plainest. ID.md states it.
 """
 
+from collections.abc import Iterable
+
 import msgspec
 
 from tilecamp.exercises.spec import Exercise
@@ -52,8 +54,12 @@ def lesson_of(exercise: Exercise) -> str | None:
 
 
 def lessons_of(plan: TaskPlan) -> list[str]:
-    """The lessons that a task's exercises need, in teaching order. Lesson 3b needs lesson 3."""
-    own = {number for each in plan.exercises if (number := lesson_of(each))}
+    return lessons_for(plan.exercises)
+
+
+def lessons_for(exercises: Iterable[Exercise]) -> list[str]:
+    """The lessons that these need, in teaching order. Lesson 3b needs lesson 3."""
+    own = {number for each in exercises if (number := lesson_of(each))}
     needed = own | {number.removesuffix("b") for number in own}
     return sorted(needed, key=lambda number: (int(number.removesuffix("b")), number))
 

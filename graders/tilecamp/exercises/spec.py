@@ -245,6 +245,8 @@ class Exercise:
     """For an instructor's own exercise, its text, or a digest if it is `stored`. A change voids the cache."""
     path: Path = field(default=Path(), compare=False)
     """The spec file, which the loader fills in. Where it lies has no bearing on a result."""
+    set_with: tuple[str, ...] = field(default=(), compare=False)
+    """All the exercises of a course's own syllabus, which decide its lessons. No spec sets it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "function", self.function or self.id)

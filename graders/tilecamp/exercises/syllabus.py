@@ -91,6 +91,7 @@ class Syllabus:
                 raise blocked.mistake.with_traceback(None)
         known = [EXERCISES[each] for each in entry.exercises if each in EXERCISES]
         renamed = _clashing(known) if self.is_own else set()
+        set_with = tuple(each for task in self.file.task for each in task.exercises)
         placed = (
             _placed(
                 each,
@@ -99,6 +100,7 @@ class Syllabus:
                 _weight(entry.logs, each.id),
                 _weight(entry.speed, each.id),
                 each.id in renamed,
+                set_with,
             )
             for each in known
         )
@@ -143,7 +145,13 @@ def _shares(groups: Mapping[str, float], points: float) -> dict[str, float]:
 
 @lru_cache(maxsize=1024)
 def _placed(
-    exercise: Exercise, task: str, points: float, log: float | None, speed: float | None, renamed: bool
+    exercise: Exercise,
+    task: str,
+    points: float,
+    log: float | None,
+    speed: float | None,
+    renamed: bool,
+    set_with: tuple[str, ...],
 ) -> Exercise:
     """Always the same object, since expected values are kept by an exercise's identity."""
     file, benchmark = f"{exercise.id}.py" if renamed else exercise.file, exercise.benchmark
@@ -154,10 +162,11 @@ def _placed(
             log_points=benchmark.log_points if log is None else log,
             speed_points=benchmark.speed_points if speed is None else speed,
         )
-    if (task, points, file, benchmark) == (exercise.task, exercise.points, exercise.file, exercise.benchmark):
+    as_it_is = (exercise.task, exercise.points, exercise.file, exercise.benchmark, exercise.set_with)
+    if (task, points, file, benchmark, set_with) == as_it_is:
         return exercise
     groups = exercise.groups if points == exercise.points else _shares(exercise.groups, points)
-    return replace(exercise, task=task, file=file, groups=groups, benchmark=benchmark)
+    return replace(exercise, task=task, file=file, groups=groups, benchmark=benchmark, set_with=set_with)
 
 
 def _problem(plan: TaskPlan) -> str:

@@ -16,10 +16,10 @@ from tilecamp.judge.trial import Trial, severity
 from tilecamp.judge.wrong_reads import has_what_it_needs, wrong_read
 from tilecamp.languages.interface import language_named
 from tilecamp.messages import kind_of
-from tilecamp.records.clues import Clue, clue, traced_to
+from tilecamp.records.clues import Clue, Site, clue, traced_to
 from tilecamp.records.dtypes import Array
 from tilecamp.records.evidence import Evidence, Numbers, Repair, numbers_in
-from tilecamp.records.outcome import Outcome, Padding
+from tilecamp.records.outcome import Padding
 from tilecamp.simulator.client import Simulator
 
 FEW_BLOCKS = 2
@@ -27,9 +27,10 @@ FEW_BLOCKS = 2
 MENDED, SURELY_MENDED = 0.05, 0.001
 """The share of an element's error that a repair may leave. Other orders are many, so one may fit by luck."""
 AT_THE_GRID = ("unwritten_short_grid", "unwritten_edge")
-NOT_FINITE = ("first_nan", "first_overflow", "nt_nan", "nt_overflow")
+OVERFLOWS = ("first_overflow", "nt_overflow")
+NOT_FINITE = ("first_nan", "nt_nan", *OVERFLOWS)
 """These notes may be about padding that is masked later, so they name no cause by themselves."""
-OF_PRECISION = ("cause_overflow", "cause_rounding", "cause_not_followed")
+OF_PRECISION = ("cause_overflow", "cause_nan", "cause_rounding", "cause_not_followed")
 NO_STORE = "no_store"
 """Among a Clue's values, it says that blocks ran and none stored into the result."""
 MOST_PADDED_LINES = 3
@@ -40,16 +41,29 @@ def explain_wrong_result(simulator: Simulator, exercise: Exercise, trials: Itera
     """At the smallest case, which is the one that is shown. In the others, no cause is known."""
     failed = [trial for trial in trials if trial.wrong]
     for trial in failed:
-        trial.clues = [_with_stores_known(seen, trial.outcome) for seen in without_lines(trial.clues)]
+        trial.clues = [_with_stores_known(seen, trial) for seen in without_lines(trial.clues)]
     wrong = [trial for trial in failed if any(map(_is_symptom, trial.clues))]
     if not wrong:
         return
     smallest = min(wrong, key=lambda trial: volume(trial.case))
     smallest.clues = with_cause(simulator, exercise, smallest)
+    if harmless := _overflows_elsewhere(smallest.clues):
+        for trial in wrong:
+            trial.clues = [seen for seen in trial.clues if (seen.key, seen.site) not in harmless]
     if not any(seen.values.get("traced_to") in OF_PRECISION for seen in smallest.clues):
         for trial in wrong:
             if all(seen.key != "wrong_not_finite" for seen in trial.clues):
                 trial.clues = [seen for seen in trial.clues if seen.key not in NOT_FINITE]
+
+
+def _overflows_elsewhere(clues: Sequence[Clue]) -> set[tuple[str, Site | None]]:
+    """The first overflow of a run may be in padding. Once the cause is known, only one at its line counts."""
+    causes = {seen.site for seen in clues if seen.values.get("traced_to") and seen.site}
+    return {
+        (seen.key, seen.site)
+        for seen in clues
+        if causes and seen.key in OVERFLOWS and seen.site not in causes
+    }
 
 
 def without_lines(clues: Iterable[Clue]) -> list[Clue]:
@@ -57,8 +71,12 @@ def without_lines(clues: Iterable[Clue]) -> list[Clue]:
     return [replace(seen, site=None) if _is_about_values(seen) else seen for seen in clues]
 
 
-def _with_stores_known(seen: Clue, outcome: Outcome | None) -> Clue:
+def _with_stores_known(seen: Clue, trial: Trial) -> Clue:
     """Only the simulator counts bytes, and knows that a result at a kernel's line had no store."""
+    note = next((each for each in trial.clues if kind_of(each.key) == "stores_nothing"), None)
+    if seen.key == "unwritten_all" and note and note.site:
+        return traced_to(seen, clue("cause_noted", note.site, note="stores_nothing"))
+    outcome = trial.outcome
     launches = outcome.launches if outcome and outcome.bytes_moved and not outcome.emulated else ()
     if seen.key in ("unwritten_all", "update_missing") and any(each.site == seen.site for each in launches):
         return replace(seen, values={**seen.values, NO_STORE: ""})
@@ -157,7 +175,9 @@ class _Repairs:
         if self._mends(evidence.unrounded, MENDED):
             return evidence.overflow or evidence.rounding or clue("cause_only_rounding")
         padding = self._first(evidence.without_padding, MENDED)
-        late = self._first(evidence.earlier_reads, SURELY_MENDED) if self._right.any() else None
+        # One value, such as a 0 or a 1, may come out of many wrong formulas.
+        is_telling = np.unique(self._right).size > 1
+        late = self._first(evidence.earlier_reads, SURELY_MENDED) if is_telling else None
         return padding or for_zeros or self._overflow or late
 
     def zeros(self) -> Clue | None:

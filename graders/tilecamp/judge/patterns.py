@@ -23,6 +23,8 @@ CLOSE = 0.02
 """Errors under this share of the result's scale look like rounding, and not like a wrong formula."""
 SLIGHT = 0.1
 """A factor this near 1 may come from rounding in a sum that scales the whole result."""
+WHOLE = 6e-4
+"""About the rounding of float16, and of a factor that is shown to four digits."""
 
 Box = list[tuple[int, int]]
 
@@ -169,14 +171,14 @@ def _pattern(
         return "wrong_terms", terms
     if np.abs(actual - expected)[wrong].max() <= CLOSE * np.abs(expected).max() and _scattered(result):
         return "wrong_precision", {}
-    if wrong.sum() > 1 and (factor := _common_factor(result, axis=None)) is not None:
-        key = "wrong_slight_factor" if abs(factor.item() - 1) < SLIGHT else "wrong_factor"
-        return key, {"factor": f"{factor.item():.4g}"}
+    if wrong.sum() > 1 and (factor := _factor_to_tell(result, axis=None)):
+        key = "wrong_slight_factor" if abs(factor - 1) < SLIGHT else "wrong_factor"
+        return key, {"factor": f"{factor:.4g}"}
     if located := _place(_box(wrong), wrong.shape, _tile_sizes(case, outcome)):
         # In NineToothed a student writes no offsets: the arrangement decides what each block gets.
         return ("wrong_arrangement", located[1]) if language_named(exercise.language).arranges else located
-    if actual.ndim > 1 and actual.shape[-1] > 2 and (factor := _common_factor(result, axis=-1)) is not None:
-        return "wrong_row_factor", {"factor": f"{factor[wrong.any(axis=-1)].flat[0]:.4g}"}
+    if actual.ndim > 1 and actual.shape[-1] > 2 and (factor := _factor_to_tell(result, axis=-1)):
+        return "wrong_row_factor", {"factor": f"{factor:.4g}"}
     return "wrong_values", {}
 
 
@@ -207,6 +209,16 @@ def _scattered(result: Comparison) -> bool:
     return bool(np.median(error - CLOSE * size) <= 0)
 
 
+def _factor_to_tell(result: Comparison, axis: int | None) -> float | None:
+    """That of the first wrong element. One within rounding of a whole number is that, and 1 says nothing."""
+    if (factors := _common_factor(result, axis)) is None:
+        return None
+    factor = float(np.broadcast_to(factors, result.wrong.shape)[result.wrong][0])
+    if abs(factor - np.round(factor)) <= WHOLE * abs(factor):
+        factor = float(np.round(factor))
+    return None if factor == 1 else factor
+
+
 def _common_factor(result: Comparison, axis: int | None) -> Array | None:
     actual, expected = result.actual, result.expected
     noise = 2 * epsilon("bfloat16" if result.output.dtype == DTYPES["bfloat16"] else "float16")
@@ -233,7 +245,9 @@ def _place(box: Box, shape: Sequence[int], tiles: Sequence[int]) -> tuple[str, d
         if any(extent % tile and start >= extent // tile * tile > 0 for tile in tiles):
             return "wrong_tail", where
     for tile in tiles:
-        if max(shape, default=0) > tile and all(start // tile == (stop - 1) // tile for start, stop in box):
+        if max(shape, default=0) > tile > 1 and all(
+            start // tile == (stop - 1) // tile for start, stop in box
+        ):
             return "wrong_one_block", where
     if any(start in tiles for start, _ in box):
         return "wrong_after_first_block", where

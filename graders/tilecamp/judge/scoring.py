@@ -19,7 +19,7 @@ from tilecamp.records.report import CaseResult, CompiledState, ExerciseResult, F
 
 MOST_FINDINGS = 6
 SHOWN_OUTPUT = 2000
-VAGUE = ("wrong_values", "unwritten_all")
+VAGUE = ("wrong_values", "wrong_precision", "unwritten_all")
 """These add nothing to an earlier finding of their kind."""
 
 

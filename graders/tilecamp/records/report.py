@@ -51,6 +51,8 @@ def finding(seen: Clue, *, source: str = "", case: str = "", again: str = "") ->
         values = in_language(seen.values, language)
         text, name = fill(getattr(entry, language), values), values.get("in_result")
         if reason := cause or catalogue().get(seen.values.get("because", "")):
+            if text.endswith("]"):
+                text += "。" if language == "zh" else "."
             text += " " + fill(getattr(reason, language), values)
         return say("in_result", language, name=name, text=text) if name else text
 

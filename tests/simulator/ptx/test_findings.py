@@ -5,6 +5,8 @@ import pytest
 from simulator.ptx.small_kernels import LAUNCH_LINE, machine_after, result, stop
 from tilecamp import limits
 from tilecamp.messages import catalogue, say
+from tilecamp.records.report import finding
+from tilecamp.simulator.memory import Storage
 
 SHARED = ".shared .align 16 .b8 tile[256]; mov.u32 r0, tile;"
 FAULTS = {
@@ -13,9 +15,9 @@ FAULTS = {
         "ptx_illegal_address",
         {"thread": "63", "offset": "1024"},
     ),
-    "before the start": ("st.b32 [own+-4], 0;", "ptx_illegal_address", {"offset": "-4", "name": "OUT"}),
+    "before the start": ("st.b32 [own+-4], 0;", "ptx_illegal_address", {"offset": "-4", "what": "OUT"}),
     "past shared": (f"{SHARED} ld.shared.b32 r1, [r0+256];", "ptx_illegal_address", {"bytes": "256"}),
-    "past local": (".local .b32 few[2]; st.local.b32 [few+8], 0;", "ptx_illegal_address", {"name": ".local"}),
+    "past local": (".local .b32 few[2]; st.local.b32 [few+8], 0;", "ptx_illegal_address", {"what": ".local"}),
     "unwritten pointer": ("ld.b32 r0, [w0];", "ptx_wild_address", {"address": "0xffffffffffffffff"}),
     "shared as global": (
         f"{SHARED} cvta.shared.u64 w0, tile; ld.global.b32 r1, [w0];",
@@ -135,3 +137,10 @@ def test_a_failed_assertion_gives_its_message():
         { .param .b64 a; st.param.b64 [a], w0; call.uni __assertfail, (a); }"""
     found = stop(body, before=text("why", "i < 4"))
     assert (found.key, found.values["message"], found.values["thread"]) == ("ptx_assert", "i < 4", "4")
+
+
+def test_a_tensor_with_no_name_is_described_in_both_languages(monkeypatch):
+    monkeypatch.setattr("simulator.ptx.small_kernels.Storage", lambda size, *_, **__: Storage(size))
+    found = finding(stop("st.b32 [own+-4], 0;"))
+    assert "of a tensor that the answer allocated, which has 1024" in found.message
+    assert "allocated" not in found.zh.message

@@ -180,3 +180,13 @@ def test_a_record_is_checked_where_it_leaves_the_worker():
     for data in (b"\xc1", record()[:-1], *(record(**flaw) for flaw in flaws)):
         with pytest.raises(GraderFault):
             read_record(data)
+
+
+@pytest.mark.slow
+def test_a_view_of_a_kernel_that_the_compiler_refuses_says_so(answer):
+    shifted = "sums[i, j] = sums[i, j] + 0 * T.max(sums[i, (j + 1) % BLOCK_N], 1)"
+    store = "T.copy(sums, C["
+    loop = f"for i, j in T.Parallel(BLOCK_M, BLOCK_N):\n            {shifted}\n        {store}"
+    folder = answer(edited(reference("tl_gemm"), store, loop))
+    view = tilecamp.watch("tl_gemm", folder, "M=8,N=8,K=32,BLOCK_M=64,BLOCK_N=64,BLOCK_K=32")
+    assert "fragment `sums`" in view.finding.message

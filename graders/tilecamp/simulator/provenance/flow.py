@@ -203,13 +203,17 @@ class Flow:
         value: Traced,
         into: tuple[Array, Array] | None = None,
         indices: Origin = None,
+        held: Origin = None,
     ) -> Array:
-        """`data` is `value` as it is kept. `into` is the memory's table, and each lane's place there."""
+        """`data` is `value` as it is kept. `into` is the memory's table, and each lane's place there.
+
+        A variable has no table, and `held` is the origin of the value that it had.
+        """
         shape = np.broadcast_shapes(reach.shape, data.shape, into[1].shape if into else ())
         sources = _within(self._known(value), shape)
         marks = self._overflowing(self.marks[sources], data, lambda: [self.values[sources]])
         data = np.broadcast_to(data, shape)
-        old = into[0].take(into[1], mode="clip") if into else None
+        old = into[0].take(into[1], mode="clip") if into else _within(held, shape)
         ids = self._move("store", site, reach, data, marks, sources, _within(indices, shape), old)
         if into:
             into[0][_live(into[1], reach, shape)] = _live(ids, reach, shape)

@@ -17,7 +17,9 @@ def earlier_reads(made: Slice) -> Iterator[tuple[Clue, Change]]:
     """For each line's reads of each buffer that another line stores to: what it held one store earlier."""
     reads: dict[tuple[Site | None, str], dict[Node, Array]] = {}
     writers: dict[tuple[Site | None, str], list[Site | None]] = {}
-    for strand in made.strands:
+    # A softmax is right with any shift, so a maximum that is taken of other values hides many mistakes.
+    maxima = {each.node.site for each in made.strands if each.node.rule == "fold" and _is_maximum(each.node)}
+    for strand in (each for each in made.strands if each.node.site not in maxima):
         node, stored = strand.node, strand.operands[0][:, 0] if strand.operands else None
         if node.how == "load" and node.reach and stored is not None and stored.any():
             line = node.site, node.reach.place.name
@@ -27,6 +29,10 @@ def earlier_reads(made: Slice) -> Iterator[tuple[Clue, Change]]:
         if site not in writers[site, name] and any(each.any() for each in earlier.values()):
             other = file_and_line(writers[site, name][-1])
             yield clue("read_too_late", site, buffer=name, other=other), partial(_reading, earlier)
+
+
+def _is_maximum(node: Node) -> bool:
+    return node.function in (np.maximum, np.fmax)
 
 
 def _reading(earlier: dict[Node, Array], strand: Strand, values: Array) -> Array | None:

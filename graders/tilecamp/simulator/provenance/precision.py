@@ -66,5 +66,7 @@ def first_overflow(made: Slice) -> Clue | None:
     for strand in made.strands:
         node = strand.node
         if (lanes := strand.lanes[node.marks[strand.lanes] & OVERFLOW != 0]).size:
-            return clue("cause_overflow", node.site, value=node.values[lanes[0]], dtype=node.dtype.name)
+            if np.isnan(value := node.values[lanes[0]]):
+                return clue("cause_nan", node.site)
+            return clue("cause_overflow", node.site, value=value, dtype=node.dtype.name)
     return None

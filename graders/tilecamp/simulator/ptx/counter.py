@@ -202,7 +202,7 @@ class InstructionCounter:
         nbytes = nbytes * (2 if how == "atomic" else 1)
         self._machine.bytes_moved += int(np.sum(nbytes))
         if self._is_heard:
-            name = storage.name or ".global"
+            name = storage.name or "tensor"
             kind = TMA_LOAD if how == "load" and _opcode(threads).startswith(TRANSFERS) else how
             operation = Operation(threads.batch.site, kind, ACCESS_PIPES[how], name, storage.nbytes)
             self._add(operation, threads, warps, bytes=nbytes, **tally)

@@ -116,7 +116,7 @@ def _in_region(
     loaded, storage = threads.batch.loaded, None
     if 0 <= region - FIRST_STORAGE < len(loaded.machine.storages):
         storage = loaded.machine.storages[region - FIRST_STORAGE]
-        data, name, end = storage.data, storage.name or ".global", storage.nbytes
+        data, name, end = storage.data, storage.name or "a tensor that the answer allocated", storage.nbytes
     elif region == REGIONS["global"]:
         data, name, end = loaded.spaces["global"], ".global", len(loaded.spaces["global"])
     elif region in SPACE_OF_REGION and space == "generic":
@@ -138,10 +138,10 @@ def _check(
     # As unsigned numbers, the negative offsets are the largest.
     if int(offsets.view(np.uint64).max()) + size > end - low:
         at = int(np.argmax((offsets < 0) | (offsets > end - low - size)))
-        seen = {"name": name, "offset": offsets[at], "size": size, "bytes": max(end - low, 0)}
+        seen = {"what": name, "offset": offsets[at], "size": size, "bytes": max(end - low, 0)}
         raise Stop(clue("ptx_illegal_address", **seen, **threads.who(at)))
     alignment = alignment or size
     if np.count_nonzero(offsets & alignment - 1):
         at = int(np.argmax(offsets & alignment - 1 != 0))
-        seen = {"name": name, "offset": offsets[at], "alignment": alignment}
+        seen = {"what": name, "offset": offsets[at], "alignment": alignment}
         raise Stop(clue("ptx_misaligned_address", **seen, **threads.who(at)))

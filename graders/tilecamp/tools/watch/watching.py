@@ -212,7 +212,10 @@ def watch(
         raise KernelFailed(exercise, [watcher.finding(seen, tried)])
     chosen, run = max(runs, key=lambda pair: _interest(pair[1], block))
     run = watcher.with_cause(chosen, run)
-    finding = watcher.finding(run.clues[0], chosen) if run.clues else None
+    # The simulator runs kernels that the compiler refuses, and a view of one must not look like a pass.
+    subject, pool = from_exercise(spec, path, chosen), shared_pool()
+    clues = subject.with_refusals(pool, subject.capture(pool), run.clues)
+    finding = watcher.finding(clues[0], chosen) if clues else None
     return StepView(run, opening(run, block, launch), f"{exercise}  {label(chosen)}", finding)
 
 

@@ -14,7 +14,7 @@ from tilecamp.simulator.provenance.nodes import Place, Reach
 from tilecamp.simulator.traffic import COMBINE
 
 
-def named(host: Host, flow: Flow, name: str, value: Lanes) -> Lanes:
+def named(host: Host, flow: Flow, name: str, value: Lanes, old: Lanes | None = None) -> Lanes:
     """An index is recorded too, for its value to be shown. It gets no origin, so its uses cost nothing."""
     rank, is_data = len(value.shape), value.origin is not None or is_floating(value.data)
     if value.tensor is not None and flow.notes_control:
@@ -26,7 +26,8 @@ def named(host: Host, flow: Flow, name: str, value: Lanes) -> Lanes:
     offsets = np.arange(math.prod(value.shape)).reshape(1, *value.shape)
     live = None if host.active is None else per_block(host.active, rank)
     reach = Reach(place, per_block(host.blocks, rank), offsets, live)
-    origin = flow.stored(host.site, reach, value.data, value.traced)
+    held = old.origin if old is not None and old.shape == value.shape else None
+    origin = flow.stored(host.site, reach, value.data, value.traced, held=held)
     return Lanes(value.data, value.shape, None, value.taint, origin) if is_data else value
 
 

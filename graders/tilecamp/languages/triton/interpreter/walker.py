@@ -140,7 +140,9 @@ class Walker(Expressions):
         if isinstance(target, ast.Name):
             value, flow = self._at_run_time(value), self.host.flow
             if flow and self.frame.function.is_students and isinstance(value, tl.tensor):
-                value = tl.tensor(following.named(self.host, flow, target.id, value.handle), value.type)
+                before = self.frame.variables.get(target.id)
+                old = before.handle if isinstance(before, tl.tensor) else None
+                value = tl.tensor(following.named(self.host, flow, target.id, value.handle, old), value.type)
             self.frame.variables[target.id] = value
         elif isinstance(target, ast.Tuple):
             for name, item in zip(target.elts, value.values, strict=True):
