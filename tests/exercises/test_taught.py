@@ -34,6 +34,7 @@ def test_every_topic_is_a_message_or_a_kind():
         ("nt_add", ["nt_not_arranged", "exception"], "Arrange, then apply"),
         ("tl_transpose", ["budget_sectors", "over_budget"], "Staging through shared memory"),
         ("tl_add", ["misspelled", "exception"], ""),
+        ("tl_add", ["time_limit", "limit"], ""),
     ],
 )
 def test_the_most_telling_topic_decides(exercise, topics, expected):

@@ -183,8 +183,9 @@ def test_a_record_is_checked_where_it_leaves_the_worker():
 
 
 @pytest.mark.slow
-def test_a_view_of_a_kernel_that_the_compiler_refuses_says_so(answer):
-    shifted = "sums[i, j] = sums[i, j] + 0 * T.max(sums[i, (j + 1) % BLOCK_N], 1)"
+def test_a_view_of_a_kernel_that_the_compiler_refuses_says_so(answer, monkeypatch):
+    monkeypatch.setattr("tilecamp.tools.subject.compiling_is_on", lambda: True)
+    shifted = "sums[i, j] = T.max(sums[i, j], T.min(sums[i, (j + 1) % BLOCK_N], -3e38))"
     store = "T.copy(sums, C["
     loop = f"for i, j in T.Parallel(BLOCK_M, BLOCK_N):\n            {shifted}\n        {store}"
     folder = answer(edited(reference("tl_gemm"), store, loop))

@@ -25,7 +25,14 @@ from tilecamp.records.report import ExerciseResult, Finding
 from tilecamp.records.settings import Settings, find_settings
 from tilecamp.sandbox.pool import Pool
 from tilecamp.tools.common import shared_pool
-from tilecamp.tools.subject import KernelFailed, Subject, from_exercise, is_script, load_subject
+from tilecamp.tools.subject import (
+    KernelFailed,
+    Subject,
+    from_exercise,
+    is_script,
+    is_worth_compiling,
+    load_subject,
+)
 from tilecamp.tools.trace.blocks import Block, block_number
 from tilecamp.tools.watch.recorder import WatchClient
 from tilecamp.tools.watch.run import WatchedRun, fault_in, opening
@@ -213,8 +220,9 @@ def watch(
     chosen, run = max(runs, key=lambda pair: _interest(pair[1], block))
     run = watcher.with_cause(chosen, run)
     # The simulator runs kernels that the compiler refuses, and a view of one must not look like a pass.
-    subject, pool = from_exercise(spec, path, chosen), shared_pool()
-    clues = subject.with_refusals(pool, subject.capture(pool), run.clues)
+    if is_worth_compiling(clues := run.clues):
+        subject, pool = from_exercise(spec, path, chosen), shared_pool()
+        clues = subject.with_refusals(pool, subject.capture(pool), clues)
     finding = watcher.finding(clues[0], chosen) if clues else None
     return StepView(run, opening(run, block, launch), f"{exercise}  {label(chosen)}", finding)
 
