@@ -151,4 +151,4 @@ def _has_chance_zeros(values: Array) -> bool:
 
 
 def _product(axes: list[Array]) -> Array:
-    return np.asarray(reduce(np.logical_and.outer, axes, np.True_))
+    return np.asarray(reduce(np.logical_and.outer, axes, np.array(True)))

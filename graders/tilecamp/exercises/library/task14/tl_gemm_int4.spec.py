@@ -50,7 +50,7 @@ def with_weights(family: Values) -> Values:
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     def drawn(rows: tuple[int, int]) -> dict[str, int]:
-        count, columns, groups = map(int, generator.integers(*zip(rows, (130, 250), (2, 6), strict=True)))
+        count, columns, groups = map(int, generator.integers((rows[0], 130, 2), (rows[1], 250, 6)))
         return sizes(count, columns | 1, groups * GROUP)
 
     return [
