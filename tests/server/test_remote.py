@@ -13,6 +13,7 @@ from tilecamp.classroom.staff.classroom import Classroom
 from tilecamp.exercises import BLOCKED, EXERCISES
 from tilecamp.exercises.cases import cases_for, token
 from tilecamp.exercises.llama import OPERATORS
+from tilecamp.exercises.syllabus import exercise_in
 from tilecamp.records.bench_log import read_log
 from tilecamp.records.doctor_log import read_doctor_log
 from tilecamp.records.llama_log import read_llama_log
@@ -112,8 +113,9 @@ def signed(server):
     return benchmark(server).text
 
 
-def test_a_remote_check_is_the_local_one_on_the_public_cases(server, pool):
-    (result,), local = check(server, WRONG).exercises, judge(pool, "tl_open", WRONG)
+def test_a_remote_check_is_the_local_one_on_the_public_cases(server, course, pool):
+    (result,) = check(server, WRONG).exercises
+    local = judge(pool, exercise_in(course.root / "solutions" / "hw", "tl_open"), WRONG)
     assert (result.verdict, result.max_points) == ("fail", 10)
     assert (result.cases, result.findings, result.kernel_hash) == (
         local.cases,
