@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
+import nbformat
 import psutil
 import pytest
 import requests
@@ -122,6 +123,11 @@ def kernel(laptop, folder, environment, monkeypatch):
         manager.shutdown_kernel()
 
 
+def lets_run_all_go_on(path):
+    tagged = nbformat.read(path, 4).cells
+    return [cell.source for cell in tagged if "raises-exception" in cell.metadata.get("tags", ())]
+
+
 def cells(notebook):
     return [
         "".join(each["source"])
@@ -165,8 +171,12 @@ def test_from_the_start_page_through_a_notebook_to_the_feedback(server, tmp_path
 
         # The other cells of the built-in tasks: each runs, or says why it cannot and lets Run All go on.
         others = [code for path in assignments().glob("*/*.ipynb") for code in cells(path)]
-        said = "\n".join(run(client, code) for code in set(others) if not ASKS_THE_SERVER.search(code))
-        assert {"debug", "dump", "profile", "determinism"} == set(
+        (imports,) = [code for path in assignments().glob("*/*.ipynb") for code in lets_run_all_go_on(path)]
+        ((_, refusal),) = outputs(client, imports)
+        assert "needs the kernel libraries" in "".join(refusal["traceback"])
+        others = set(others) - {imports}
+        said = "\n".join(run(client, code) for code in others if not ASKS_THE_SERVER.search(code))
+        assert {"debug", "decode", "dump", "profile", "determinism"} == set(
             re.findall(r"`tilecamp\.(\w+)` needs", said)
         )
         assert "grad_scores" in said

@@ -169,7 +169,7 @@ class Drafting:
         return [
             new_markdown_cell(cell.source, id=cell.id)
             if cell.cell_type == "markdown"
-            else scaffold.ungraded_cell(cell.id, cell.source)
+            else scaffold.ungraded_cell(cell.id, cell.source, cell.metadata.get("tags", ()))
             for cell in (known[key] for key in keys)
         ]
 

@@ -147,9 +147,9 @@ def graded_cell(name: str, points: float, source: str) -> Any:
     return new_code_cell(source, id=name, metadata=_role(name, points, written=False))
 
 
-def ungraded_cell(name: str, source: str) -> Any:
-    """The tag keeps Validate from running it."""
-    return new_code_cell(source, id=name, metadata={"tags": ["skip-execution"]})
+def ungraded_cell(name: str, source: str, tags: Sequence[str] = ()) -> Any:
+    """Beside any other tags, it has the one that keeps Validate from running it."""
+    return new_code_cell(source, id=name, metadata={"tags": sorted({*tags, "skip-execution"})})
 
 
 def how_to_work(lessons: Sequence[str], teach_more: bool) -> str:
