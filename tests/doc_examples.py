@@ -25,11 +25,14 @@ from tilecamp.cli import main
 BLOCK = re.compile(r"^```(\w+)([^\n]*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 
 
-def run_page(name, folder, gpu=False):
-    """Run `docs/NAME` in `folder`, and return the output of each command."""
+def run_page(name, folder, section=None, gpu=False):
+    """Run `docs/NAME`, or its part under one `##` heading, in `folder`. Return each command's output."""
+    page = (ROOT / "docs" / name).read_text(encoding="utf-8")
+    if section:
+        (page,) = [part for part in page.split("\n## ") if part.startswith(f"{section}\n")]
     outputs, names = [], {}
     with contextlib.chdir(folder):
-        for language, notes, text in BLOCK.findall((ROOT / "docs" / name).read_text(encoding="utf-8")):
+        for language, notes, text in BLOCK.findall(page):
             if "skip" in notes.split() or ("gpu" in notes.split() and not gpu):
                 continue
             if title := re.search(r'title="([^"]+)"', notes):

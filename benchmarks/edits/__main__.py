@@ -1,4 +1,4 @@
-"""Judge one-line edits of the reference answers: python -m benchmarks.edits COMMAND. See docs/edits.md."""
+"""Judge one-line edits of the reference answers: python -m benchmarks.edits COMMAND. See docs/corpus.md."""
 
 import argparse
 import os

@@ -173,7 +173,7 @@ def test_a_crash_is_a_verdict_and_a_hang_ends_with_the_judge(stand_in, tmp_path)
 
 
 def recorded():
-    """docs/edits.md says how to record them again, after a reference's code has changed."""
+    """docs/corpus.md says how to record them again, after a reference's code has changed."""
     return msgspec.json.Decoder(Result).decode_lines(VERDICTS.read_bytes())
 
 

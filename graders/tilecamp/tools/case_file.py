@@ -1,4 +1,4 @@
-"""The JSON case file, which describes one call of any function. docs/case-files.md is its manual."""
+"""The JSON case file, which describes one call of any function. docs/debug.md lists its fields."""
 
 import json
 import math

@@ -27,7 +27,7 @@ def simulated(path):
 
 
 def test_the_page(tmp_path):
-    run_page("case-files.md", tmp_path)
+    run_page("debug.md", tmp_path, "Case files")
 
 
 def test_an_inout_tensor_starts_with_its_values(tmp_path):

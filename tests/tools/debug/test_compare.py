@@ -30,7 +30,7 @@ def off(size, count, factor):
 
 
 def test_the_page(tmp_path):
-    run_page("accuracy.md", tmp_path)
+    run_page("debug.md", tmp_path, "Accuracy report")
     assert (tmp_path / "errors.png").read_bytes().startswith(b"\x89PNG")
 
 

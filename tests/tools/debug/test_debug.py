@@ -29,7 +29,7 @@ def in_an_empty_folder(tmp_path, monkeypatch):
 
 
 def test_the_page_and_its_work_directory(tmp_path):
-    run_page("debug.md", tmp_path)
+    run_page("debug.md", tmp_path, "One case")
     folder = tmp_path / "debug_workspace/tl_add/cpu"
     assert np.isnan(np.fromfile(folder / "output/C.bin", np.float16)).tolist() == [False] * 896 + [True] * 104
     assert "__global__" in (folder / "src/tl_add_1d.cu").read_text()
@@ -41,7 +41,7 @@ def test_the_page_and_its_work_directory(tmp_path):
 
 
 def test_the_sync_page(tmp_path):
-    run_page("sync-check.md", tmp_path)
+    run_page("debug.md", tmp_path, "Sync check and sanitizer")
 
 
 @pytest.mark.slow

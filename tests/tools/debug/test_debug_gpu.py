@@ -85,11 +85,11 @@ def test_memcheck_names_a_ninetoothed_line(tmp_path):
 
 
 def test_the_sync_page_holds_on_a_gpu(tmp_path):
-    print(*run_page("sync-check.md", tmp_path, gpu=True))
+    print(*run_page("debug.md", tmp_path, "Sync check and sanitizer", gpu=True))
 
 
 def test_the_debug_page_holds_on_a_gpu(tmp_path):
-    print(*run_page("debug.md", tmp_path, gpu=True))
+    print(*run_page("debug.md", tmp_path, "One case", gpu=True))
 
 
 @sanitizer
