@@ -1,4 +1,4 @@
-"""Fit the model's constants to the fitted pairs alone, and print them for model.py. Needs no GPU.
+"""Fit the model's constants to the fitted pairs alone, and print them for cost_model.py. Needs no GPU.
 
 python benchmarks/cost_model/fit.py
 """

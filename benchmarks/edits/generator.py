@@ -1,4 +1,11 @@
-"""Every one-line edit of the TileLang reference answers, in an order that a seed decides."""
+"""Every one-line edit of the TileLang reference answers, in an order that a seed decides.
+
+An edit's finding counts as placed if it is on an edited line, or on a statement of that kernel that uses what
+the edited statement defines. An assignment defines its name, and a loop its counters, inside that loop.
+T.Kernel defines the block's indices, so a finding at a T.gemm is a miss for an edit of the threads. A store
+or a call defines the buffer that it writes, which for a macro is its first argument. A barrier defines every
+shared buffer. A deleted statement leaves a `pass`, so that no line moves.
+"""
 
 import ast
 import hashlib

@@ -1,6 +1,9 @@
 """An edit's verdict on a GPU, built in TileLang's stock way: plain Python and nvcc, with none of our hooks.
 
 That is what the native device does. It poisons fresh memory, and outlives a fault or a hang.
+
+An edit runs on a few cases of at most 8 MB, until one fails. They are cases that failed without a GPU, if
+`--known` has any. Nothing runs unless a reference answer passes first.
 """
 
 import os

@@ -30,6 +30,7 @@ class Entry:
     inexact: str = ""
     """Why the simulator's values need not be the GPU's."""
     may_fault: bool = False
+    """Whether it needs a GPU worker of its own."""
     source: str = ""
 
     @property

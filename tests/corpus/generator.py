@@ -3,6 +3,8 @@
 A program loads a tile of A into the float32 fragment `x`, changes it in a few steps, and stores it.
 Each step writes its TileLang lines, and adds a stage that does the same to whole NumPy arrays while it
 carries along how far a right kernel may have strayed.
+
+That bound is the tolerance. Every third seed has one of the FAULTS.
 """
 
 import random

@@ -1,6 +1,9 @@
 """Records a GPU's verdicts on the corpus, beside the simulator's.
 
 PYTHONPATH=graders:tests python -m corpus.record --out tests/corpus/h100.json [--only NAME...]
+
+It prints each mismatch, and exits with 1 if there is one. A row has both verdicts and sampled values. The
+hardware's verdict is that of `runs.Measured`, and a recording that broke never counts as a match.
 """
 
 import argparse

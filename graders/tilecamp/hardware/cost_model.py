@@ -1,4 +1,4 @@
-"""A small model of a GPU, from counts to estimated cycles. docs/cost-model.md explains and tests it.
+"""A small model of a GPU, from counts to estimated cycles. docs/cost-model.md says how far off it is.
 
 A block alone on a multiprocessor takes its own work plus its waits. Several together hide each other's
 waits, until one of the units that they share is full. A launch is so many waves of such blocks.
@@ -28,37 +28,66 @@ H100_TENSOR_FLOPS = 4096
 
 @dataclass(frozen=True)
 class Chip:
-    """Rates are for one multiprocessor and one cycle, unless the name says otherwise."""
+    """Rates are for one multiprocessor and one cycle, unless the name says otherwise.
+
+    Latencies are in cycles.
+    """
 
     gpu: Gpu = GPUS[MEASURED_ARCH]
     shared_rate: float = 128
-    # Fitted by benchmarks/cost_model/fit.py.
+    # Fitted by benchmarks/cost_model/fit.py. They are effective values, not properties of the hardware.
     launch_microseconds: float = 3
+    """The fixed cost of a run."""
     dram_gbps: float = 3050
+    """DRAM's bandwidth, which the busy multiprocessors share."""
     l2_megabytes: float = 18
+    """How much L2 keeps for a second reading."""
     l2_rate: float = 53.7
+    """Bytes between L2 and the multiprocessor."""
     unrolling: float = 7.11
+    """Turns of a loop whose loads start together."""
     store_line_cycles: float = 4.4
+    """For each 128-byte line that a store request touches."""
     load_line_cycles: float = 1.24
+    """The same for a load."""
     tensor_flops: float = 3860
+    """On 16-bit operands."""
     small_tensor_share: float = 0.737
+    """The part of that rate that is left without whole groups of four warps and 64 rows."""
     dispatch_cycles: float = 162
+    """Between the starts of two blocks."""
     block_latency: float = 471
+    """To start and retire a block."""
     dram_latency: float = 275
+    """What DRAM adds to a wait."""
     l2_latency: float = 420
+    """A wait for L2."""
     next_request_latency: float = 18
+    """For each further request of a warp in one load."""
     barrier_latency: float = 22
+    """A reduction's step between warps."""
     shuffle_latency: float = 18.1
+    """A reduction's step within a warp."""
     product_latency: float = 409
+    """Before a product's result is ready."""
     instruction_latency: float = 1.45
+    """Between one warp's instructions."""
     warp_instructions: float = 20.1
+    """To set a warp up."""
     barrier_instructions: float = 3.19
+    """For a reduction's step between warps."""
     special_instructions: float = 6.3
+    """For `exp`, a division and the like."""
     shuffle_instructions: float = 1.83
+    """For a reduction's step within a warp."""
     buffer_request_instructions: float = 3.64
+    """For a request's address and guard in TileLang."""
     pointer_request_instructions: float = 6.55
+    """The same in NineToothed and Triton."""
     unit_sharpness: float = 7.16
+    """The p of the p-norm over the units."""
     sharpness: float = 4.2
+    """The p of the p-norm of that and the latency."""
 
     @property
     def is_validated(self) -> bool:

@@ -1,4 +1,11 @@
-"""Arithmetic as an NVIDIA GPU does it, where NumPy's own differs. Both languages' interpreters use it."""
+"""Arithmetic as an NVIDIA GPU does it, where NumPy's own differs. Both languages' interpreters use it.
+
+Each operation on 16-bit floats rounds to nearest even. A GPU casts a float to an integer by truncating it and
+saturating at some width, and keeps the low bits if the wanted type is narrower. So a negative float becomes 0
+in an unsigned type, and 70000.0 as an int16 is 4464 in CUDA C++ and 32767 in Triton.
+
+PyTorch's casts follow version 2.13, which saturates to float8_e4m3fn.
+"""
 
 import math
 from typing import Any

@@ -1,4 +1,8 @@
-"""Takes one answer through its cases: capture, the simulator, the compiler, and the emulator or a GPU."""
+"""Takes one answer through its cases: capture, the simulator, the compiler, and the emulator or a GPU.
+
+The inspector first lowers the smallest case, the largest, and one for each other set of block sizes. It
+lowers the rest if one of those is refused, or once the simulator has passed every case.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait

@@ -1,4 +1,7 @@
-"""Moves a refusal of the compiler to its statement. That takes more compiles, so it is done once."""
+"""Moves a refusal of the compiler to its statement. That takes more compiles, so it is done once.
+
+It never changes a verdict.
+"""
 
 from collections.abc import Iterable
 

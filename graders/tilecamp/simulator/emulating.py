@@ -1,4 +1,8 @@
-"""The worker that compiles Programs and runs their PTX. It gets inputs, and never an expected value."""
+"""The worker that compiles Programs and runs their PTX. It gets inputs, and never an expected value.
+
+Of a large grid it runs only the two ends, and the simulator runs the other blocks on the same memory, so each
+block runs once. A function with several kernels, a workspace, clusters or T.use_swizzle is emulated whole.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

@@ -1,4 +1,7 @@
-"""The judge has each header precompiled once, for all the workers of a fork server."""
+"""The judge has each header precompiled once, for all the workers of a fork server.
+
+Each takes 100 to 300 MB of temporary files.
+"""
 
 import re
 import threading

@@ -1,4 +1,8 @@
-"""A launch that an autotuner has timed on the caller's own tensors, and so has run more than once."""
+"""A launch that an autotuner has timed on the caller's own tensors, and so has run more than once.
+
+Triton's autotuner, which NineToothed uses, does that at the first launch with new sizes, strides or dtypes,
+except for the tensors in `restore_value` or `reset_to_zero`. A Program's `repeats` names such launches.
+"""
 
 from collections.abc import Collection
 

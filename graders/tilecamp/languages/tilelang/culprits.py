@@ -1,4 +1,9 @@
-"""The statements that a refusal of the compiler is about, found by compiling without the others."""
+"""The statements that a refusal of the compiler is about, found by compiling without the others.
+
+TileLang's errors seldom name a statement. So the kernel is compiled again with statements left out, halving
+each time, until a few are left that are still refused in the same words. Each try stops after the compiler's
+pass that refused the whole kernel. A layout conflict among several statements takes the most tries.
+"""
 
 import math
 import re

@@ -1,4 +1,7 @@
-"""A refusal of the compiler, said again at its statement and with the names of its buffers."""
+"""A refusal of the compiler, said again at its statement and with the names of its buffers.
+
+One that a usual number of threads would cure is shown at T.Kernel.
+"""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,7 @@
-"""What a GPU would refuse of a TileLang launch, found by lowering it without one."""
+"""What a GPU would refuse of a TileLang launch, found by lowering it without one.
+
+An error of the assembler, and a limit on threads or blocks, are shown at T.Kernel.
+"""
 
 import math
 from collections.abc import Iterator, Sequence

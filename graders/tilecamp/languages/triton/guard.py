@@ -3,6 +3,13 @@
 A Program may be forged, and Triton's compiler evaluates whatever Python it finds in a kernel: it
 follows attributes and calls functions. So source is parsed here and held against an allow-list
 before anything else sees it. A module is never a value, only the start of a listed path.
+
+Source may hold only undecorated functions made of assignments, arithmetic, `if`, `for`, `while` and calls of
+the names in vocabulary.py. That leaves out imports, dunders, other attributes such as `.handle`, computed
+calls, defaults that are not constants, and Triton's own block pointers and descriptors.
+
+Casts between integers and pointers show only in types, so the simulator and the compiled IR are checked for
+them. The guard does not bound time or memory: the worker's limits do.
 """
 
 import ast

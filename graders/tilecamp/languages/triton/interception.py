@@ -1,4 +1,7 @@
-"""Catch Triton's launches on a machine with no GPU, before anything is compiled."""
+"""Catch Triton's launches on a machine with no GPU, before anything is compiled.
+
+Heuristics, a `pre_hook` and a grid function all run at the launch. In capture, their tensors hold no values.
+"""
 
 import copy
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence

@@ -2,6 +2,8 @@
 
 Whatever the function takes from its file is written into the text: imports become full paths,
 constexpr globals become literals, and helpers are copied in. The guard checks the result later.
+
+Any other global is a finding. `math.ceil`, `exp`, `floor`, `log`, `log2` and `sqrt` work on constants.
 """
 
 import ast

@@ -2,6 +2,9 @@
 
 A call is one turn of a block's threads, in which each takes one element. So a block has made as many calls
 as its busiest warp. Lanes of a warp that name one address count once, except in an atomic.
+
+A value that several warps read counts once for each. TMA counts its rows, and one request for each 512 bytes.
+Blocks, threads and shared memory are those of the launch, with whatever the compiler has added.
 """
 
 import math

@@ -7,6 +7,10 @@ wait are set aside. A round ends when only those are left, and then each tries a
 In a block with shared memory, the odd warps start alone, and run as far as they can before the even ones do.
 From then on the two halves take the lead in turn, barrier by barrier. A GPU is free to do the same, so a
 right kernel is not affected, and one that lacks a barrier reads stale data.
+
+A loop that polls memory gives way to other warps and blocks, so locks and barriers of the whole grid make
+progress. It is a deadlock when all threads that are left wait or loop, and their whole state has come round
+again.
 """
 
 import zlib

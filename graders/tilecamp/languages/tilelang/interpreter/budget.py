@@ -1,6 +1,8 @@
 """How much the simulator will do, and how many blocks it runs at a time.
 
 Work is counted, not timed, so a verdict does not depend on the machine. A unit is one operation in one lane.
+
+A loop or a launch is refused early, at its line, if its size or its first trips predict too much.
 """
 
 import math

@@ -1,4 +1,11 @@
-"""Evaluating expressions, and the table through which every operation is found."""
+"""Evaluating expressions, and the table through which every operation is found.
+
+The compiler guards a global access on each axis whose index is not a constant. The index of a loop or a grid
+of length one is a constant.
+
+A guarded read past an edge gives zero, or the buffer's safe value. From sm_90, a pipelined copy into shared
+memory may use the TMA unit, which pads with zeros whatever the safe value.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar

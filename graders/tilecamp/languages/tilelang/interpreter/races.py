@@ -2,6 +2,9 @@
 
 Accesses are logged, and compared at two moments. When a T.Parallel ends, its iterations must have kept
 to themselves. At a barrier, so must the warps, in the memory for which the compiler adds no barriers.
+
+The compiler adds barriers between statements, for shared memory only. None fits inside a statement, or
+between the iterations of a T.Parallel that gives a thread several.
 """
 
 from collections.abc import Callable, Hashable

@@ -2,6 +2,12 @@
 
 Scalar code follows C: it computes in 32 bits, and cuts a result down only in a cast, a variable or a
 store. Vector code cuts down after every operation. The compiler is asked only where the two differ.
+
+T.if_then_else cuts its result down as a cast does. In int8, `(100 + 100) >> 1` is 100 in scalar code, and -28
+in vector code.
+
+A cast from float16 or bfloat16 in a vectorised loop saturates at the integer's own width, so 300.0 becomes
+the int8 127. Any other cast from a float saturates at 32 bits, and gives 44.
 """
 
 from tilecamp.hardware.numerics import HALF_PRECISION, cuda_cast, divide_integers, to_integer

@@ -1,4 +1,8 @@
-"""Running statements. Lanes go in step, and a mask says which of them a branch or a loop still holds."""
+"""Running statements. Lanes go in step, and a mask says which of them a branch or a loop still holds.
+
+Outside T.Parallel every thread runs the code, atomics included. A T.alloc_var starts at zero, and belongs to
+a thread, not to an iteration.
+"""
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,8 @@
-"""Operations on whole tiles: copy, fill, transpose, reductions, scans and matrix products."""
+"""Operations on whole tiles: copy, fill, transpose, reductions, scans and matrix products.
+
+T.copy tests its own bounds, even with the compiler's guards turned off. T.transpose pads with zeros, whatever
+the safe value. A reduction works in the dtype of its result.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence

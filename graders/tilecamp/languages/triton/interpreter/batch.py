@@ -1,6 +1,9 @@
 """The blocks that are running in step: their loads and stores, and what is noticed about them.
 
 A pointer is a tensor and a count of elements, never an address, so no access can reach real memory.
+
+A value from unwritten memory, or from an integer division by 0, is only marked. It is reported if it reaches
+a store, an address or a branch.
 """
 
 import itertools

@@ -4,6 +4,10 @@ Triton's type rules break every function of the language into calls of a builder
 computes each call with NumPy for one block, treats bfloat16 as an integer, and dereferences raw
 addresses. This one computes the elementwise steps of operations.py, and has a method for each of the
 rest. Any other step stops the simulation, so a new Triton cannot make it guess.
+
+Integers of 8 and 16 bits wrap after every operation. A masked load with no `other` gives 0. A float32 `dot`
+cuts its operands to TF32, unless `input_precision` or sm_75 says otherwise. A 16-bit `dot` sums in float32,
+and a float16 result is rounded after every 16 products.
 """
 
 import dataclasses
