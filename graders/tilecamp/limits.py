@@ -1,4 +1,4 @@
-"""What one exercise of one hand-in may use. docs/security.md lists these, and a test keeps it true."""
+"""What one exercise of one hand-in may use. docs/security.md lists the main ones, and a test checks it."""
 
 KIB = 1 << 10
 MIB = 1 << 20
@@ -24,17 +24,24 @@ CAPTURE_TOTAL_FACTOR = 4
 SIMULATE_SECONDS = 240
 COMPILE_SECONDS = 300
 LOCATING_COMPILES = 20
-"""Of parts of a kernel, to find the statements that a refusal is about."""
+"""Of parts of a kernel, to find the statements that a refusal is about. Those found so far are named."""
 LOCATING_SECONDS = 30
+"""For the same search. Past it, the refusal names only the kernel."""
 FOLLOWED_VALUES = 4_000_000
-"""In the one run that is followed, to find where a wrong element came from."""
+"""In the one run that is followed, to find where a wrong element came from.
+
+Past this or one of the next three, no line is named as the cause.
+"""
 FOLLOWED_OPERATIONS = 8000
 FOLLOWED_BYTES = 16 * MIB
 FOLLOWING_SECONDS = 10
 REWORKED_VALUES = 6_000_000
-"""For trying each kind of possible cause on those values."""
+"""For trying each kind of possible cause on those values. The rest are not tried."""
 PROBED_VALUES = 6_000_000
-"""For running the reference on changed inputs, to find which of them an element needs."""
+"""For running the reference on changed inputs, to find which of them an element needs.
+
+Past it, the inputs are not compared.
+"""
 EMULATE_SECONDS = 120
 """For compiling and emulating all of an exercise's cases."""
 EMULATED_CASES = 3

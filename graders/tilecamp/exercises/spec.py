@@ -51,7 +51,10 @@ class Case:
     seed: int = 0
     group: str = LISTED
     scalars: Mapping[str, float] = field(default_factory=dict)
-    """Numbers that follow the tensors as positional arguments, for the answer and the reference alike."""
+    """Numbers that follow the tensors as positional arguments, for the answer and the reference alike.
+
+    A size that no input has, such as the k of a top-k, must be given here as well as in `sizes`.
+    """
     budget: str = ""
     """The group whose Budget applies. `cases_for` sets it."""
 
@@ -158,7 +161,11 @@ class Benchmark:
     peer: Callable[..., Any]
     """PyTorch's way, written with tensor methods. It must be a module's top-level function."""
     independent: tuple[str, ...]
-    """Output axes along which a slice of the result needs only that slice of the inputs."""
+    """Output axes along which a slice of the result needs only that slice of the inputs.
+
+    They must be axes of every result. With none, timed runs are checked whole, so keep a case's tensors
+    under 256 MiB in all.
+    """
     speed_case: Case
     bands: tuple[tuple[float, float], ...]
     """(ratio to PyTorch, share of the speed points), fastest first."""
@@ -201,7 +208,10 @@ class Exercise:
     tolerance: Callable[..., Any] | None = None
     """`(expected, *inputs)` to the error allowed in each element, in the same form. None allows no error."""
     ties: Callable[..., Any] | None = None
-    """Where several results are right: `(expected, actual, *inputs)` to the one nearest the answer's."""
+    """Where several results are right: `(expected, actual, *inputs)` to the one nearest the answer's.
+
+    For a top-k, that is `(expected[0], tied_indices(expected[1], actual[1], scores))`.
+    """
     listed: tuple[Case, ...]
     draw: Callable[[np.random.Generator, bool], Sequence[Case]] = lambda generator, full: ()
     """`(generator, full)` to more cases. `full` adds those that are slow to simulate."""
@@ -210,7 +220,11 @@ class Exercise:
     groups: Mapping[str, float] = field(default_factory=lambda: {LISTED: 1})
     """The points of each group of cases."""
     values: Mapping[str, Values] = field(default_factory=dict)
-    """Families of values beyond the common ones in `values.py`."""
+    """Families of values beyond the common ones in `values.py`. Each result is cast to its input's dtype.
+
+    In the common ones, integers span their dtype, or a narrower range if the result would not fit in the
+    output's. For another range, give a family named `normal`.
+    """
     saved: Callable[..., Any] | None = None
     """For a backward pass whose last inputs were saved by the forward pass: a tuple of their values.
 

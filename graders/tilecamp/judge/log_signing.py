@@ -1,4 +1,9 @@
-"""Signing a log, and deciding what its signature is worth."""
+"""Signing a log, and deciding what its signature is worth.
+
+A signature covers the log's fields, among them the kernel's hash, and not the file's bytes. So line ends,
+indents and the encoding may change. A student's machine has no key, and asks the server. If that cannot be
+reached, an edited or stale log still fails, and any other is not graded.
+"""
 
 import hmac
 import json

@@ -1,4 +1,9 @@
-"""Grading one answer of many: it is always captured and timed, and replayed unless an equal one was."""
+"""Grading one answer of many: it is always captured and timed, and replayed unless an equal one was.
+
+Capture is never shared, since an answer's Python can do something else on each run. Programs are equal only
+as text, so `B + A` differs from `A + B`. A result is not kept if a case was not graded, a worker was lost
+or ran out of time, or the GPU faulted. A student's own check uses no cache.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,7 @@
-"""What the server's pages share: their language, and their frame."""
+"""What the server's pages share: their language, and their frame.
+
+A page is in the course's language, or in the browser's if the course has both.
+"""
 
 import re
 

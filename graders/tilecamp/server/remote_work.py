@@ -1,4 +1,8 @@
-"""Meeting one student's remote request: what they may ask for, and what they may read of the result."""
+"""Meeting one student's remote request: what they may ask for, and what they may read of the result.
+
+A private exercise is checked on the listed cases and values that students have. It can be benchmarked, but
+a row that fails is described with no size or value.
+"""
 
 import logging
 import secrets

@@ -1,4 +1,8 @@
-"""Timing answers for the leaderboard, as the grader times them for a speed mark."""
+"""Timing answers for the leaderboard, as the grader times them for a speed mark.
+
+That is on the speed case, without autotuning. A time never comes from a log or from the simulator's
+estimate.
+"""
 
 import hashlib
 import logging

@@ -1,6 +1,10 @@
 """The judge has each header precompiled once, for all the workers of a fork server.
 
 Each takes 100 to 300 MB of temporary files.
+
+NVRTC trusts a precompiled header, so a worker that has seen a hand-in can only name one, from a fixed list.
+A new worker, which is sent nothing but that name, makes it. The judge then moves it to a folder that
+workers can read and not change, and that is deleted with the fork server.
 """
 
 import re

@@ -1,4 +1,9 @@
-"""The stages of grading as tasks on a Dask cluster. The seed, the cache and the gradebook stay here."""
+"""The stages of grading as tasks on a Dask cluster. The seed, the cache and the gradebook stay here.
+
+Captures run on any worker. A replay takes a share of a worker's GPU resource, and a timing takes all of it.
+Work is left not graded if it goes to a worker that cannot isolate hand-ins, or to one that joined later
+with other code or libraries.
+"""
 
 import asyncio
 import logging

@@ -1,4 +1,7 @@
-"""Making a Mark count: its file, the files that are derived from it, and its rows of the gradebook."""
+"""Making a Mark count: its file, the files that are derived from it, and its rows of the gradebook.
+
+If new work cannot be graded, the earlier points stay in the gradebook, flagged, and there is no total.
+"""
 
 import logging
 from collections.abc import Sequence

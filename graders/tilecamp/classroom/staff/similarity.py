@@ -8,7 +8,10 @@ from dataclasses import dataclass
 from tilecamp.classroom.grading.syntax_runs import runs_of
 
 COMMON_SHARE = 0.2
-"""A run that more of the class has, or that the stub has, says nothing."""
+"""A run that more of the class has, or that the stub has, says nothing.
+
+In a small class up to three students may share one, as long as they are at most half of it.
+"""
 FEWEST_RUNS = 60
 """About four lines of a kernel. Less than that in common is chance."""
 LEAST_SHARE = 0.7
