@@ -1,6 +1,11 @@
-"""Calls to put inside a kernel, in TileLang or NineToothed: print, dump and assert.
+"""Calls to put inside a kernel, in TileLang, NineToothed or Triton: print, dump and assert.
 
-They act only under `tilecamp debug --dump-mode normal`. Anywhere else they leave no trace in the kernel.
+They act only under `tilecamp dump` and `tilecamp debug --dump-mode normal`. Anywhere else they leave no trace
+in the kernel. Lines are sorted by launch, by block, and then as the kernel's text would run in one thread.
+
+In a TileLang dump, one element, as in `dump_tensor(A[row, 0], 0, 64)`, stands for the tensor from there on.
+Cells past an edge are zero. Of a local array, the first thread's is dumped. In NineToothed, `device_assert`
+also takes a tile of conditions, and names the first element that fails.
 """
 
 import functools

@@ -288,7 +288,11 @@ def test_the_guide_works_and_its_log_earns_its_points_only_for_that_code(vendor,
 
 @pytest.mark.gpu
 def test_upstreams_old_tilelang_on_a_gpu(folder, monkeypatch):
-    """TILECAMP_TEST_OLD_TILELANG is a folder with tilelang 0.1.9 and apache-tvm-ffi 0.1.10."""
+    """TILECAMP_TEST_OLD_TILELANG is a folder with tilelang 0.1.9 and apache-tvm-ffi 0.1.10.
+
+    That release stands in for a vendor's fork. It does not import with apache-tvm-ffi 0.1.12. To make it:
+    pip install --no-deps --target FOLDER tilelang==0.1.9 apache-tvm-ffi==0.1.10
+    """
     if not (root := os.environ.get("TILECAMP_TEST_OLD_TILELANG")):
         pytest.skip("needs TILECAMP_TEST_OLD_TILELANG")
     monkeypatch.setenv("TILELANG_ROOT", root)

@@ -101,11 +101,14 @@ class Budget:
     """What a right answer may spend, by the simulator's exact counts. None sets no limit."""
 
     traffic: float | None = None
-    """Global bytes, as a multiple of reading each input once and writing the output once."""
+    """Global bytes, as a multiple of reading each input once and writing the output once.
+
+    PyTorch's fills and copies count too.
+    """
     scratch: float | None = None
-    """Bytes allocated besides the output, as a multiple of the same."""
+    """Bytes allocated besides the output, by PyTorch or `T.alloc_global`, as a multiple of the same."""
     coalescing: float | None = None
-    """For each access that matters: the sectors that it needs, as a share of those that it touches."""
+    """For each access with over 5% of the sectors: those that it needs, as a share of those it touches."""
     sectors: float | None = None
     """Like `traffic`, with each request charged for whole sectors."""
     requests: float | None = None
@@ -134,15 +137,22 @@ class Budget:
     needs_atomics: bool = False
     """Whether there must be atomic updates of global memory: one for every four elements of the output."""
     own_shuffles: bool = False
-    """Whether threads must combine values by shuffles, with no shared memory and no ready-made reduction."""
+    """Whether threads must combine values by shuffles, with no shared memory and no ready-made reduction.
+
+    Atomics are ruled out too. A kernel that only the emulator can count is not graded.
+    """
     own_barriers: bool = False
     """Whether TileLang's automatic barriers must be switched off."""
     own_roles: bool = False
-    """Whether the answer itself must have some warps load by TMA, and others multiply by `wgmma`."""
+    """Whether the answer itself must have some warps load by TMA, and others multiply by `wgmma`.
+
+    The compiler's warp specialisation must be off. In the compiled code, TMA must make every load and `wgmma`
+    every product, and no warp may do both.
+    """
     padding: bool = False
     """Whether PyTorch's copies, as in padding to whole tiles, are left out of `traffic` and `scratch`."""
     waivable: bool = False
-    """Whether a pass on a GPU is enough, if only the emulator could count it and that is off."""
+    """Whether a pass on a GPU is enough, if only the emulator could count it and that is off or lacks NVRTC."""
 
 
 BudgetRule = Callable[[Case], Budget | None]

@@ -1,4 +1,16 @@
-"""Moves a wrong result's finding from the last store to its cause. That takes a run, so it is done once."""
+"""Moves a wrong result's finding from the last store to its cause. That takes a run, so it is done once.
+
+The smallest wrong case is simulated again, with every value followed back to the inputs. The first of these
+causes that fits is named:
+
+- Rounding or overflow: the same statements give the right values in float64.
+- Padding: the values are right without the padded terms, or with another fill.
+- A NaN or an infinity that one statement made.
+- A read that comes too late: the values are right with what the buffer held one store earlier.
+- What a note of the simulator describes, such as an `if` with no effect.
+- Wrong or missing inputs: the reference is run on changed inputs, to see which of them move the element.
+- A buffer with no effect on any result.
+"""
 
 import math
 from collections.abc import Iterable, Sequence

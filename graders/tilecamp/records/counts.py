@@ -32,7 +32,13 @@ class Tally(NamedTuple):
     calls: float = 0
     elements: float = 0
     flops: float = 0
+    """One for each floating-point operation on an element, `exp` and division included; 2MNK for a product.
+
+    Casts, comparisons and index arithmetic count nothing. Triton computes on padding, so that counts.
+    """
     bytes: float = 0
+    """Elements past an edge do not count. In NineToothed, a tile that is named again before any store counts
+    once, since Triton merges those loads."""
     requests: float = 0
     """Instructions of one warp that reach global memory."""
     sectors: float = 0

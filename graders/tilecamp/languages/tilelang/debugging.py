@@ -136,7 +136,12 @@ def _uses_common_memory(statement: Any) -> bool:
 
 
 def synchronised(kernel: TileKernel) -> tuple[TileKernel, bool]:
-    """The kernel with nothing left to overlap, and whether barriers could be added to it."""
+    """The kernel with nothing left to overlap, and whether barriers could be added to it.
+
+    Pipelined loops run in order, asynchronous operations become the forms that wait, and the compiler's own
+    overlapping is off. A barrier follows each statement that uses shared or global memory, except in a
+    T.Parallel, or in a branch or loop that threads may take differently.
+    """
     function = ir.load(kernel)
     calls = nodes_in(function.body, tirx.Call)
     own_protocol = any(

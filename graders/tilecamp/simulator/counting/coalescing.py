@@ -1,4 +1,11 @@
-"""How the accesses of a block's threads join into requests, and which sectors or banks those touch."""
+"""How the accesses of a block's threads join into requests, and which sectors or banks those touch.
+
+A thread's aligned neighbouring elements join into one request of up to 16 bytes, in a tile operation, a
+T.Parallel or a T.vectorized. Which thread takes which element is TileLang's own layout, for a fragment and
+for a T.Parallel of fixed size. Elsewhere it is the rule that the compilers follow: threads in turn, along the
+contiguous axis. For banks, a layout from T.annotate_layout is followed, and a buffer that the compiler
+swizzles is taken to have no conflicts.
+"""
 
 from collections.abc import Iterator
 

@@ -23,6 +23,15 @@ ROUNDING_ULPS = 4
 LEAST_ROUNDING = 1e-4
 
 Verdict = Literal["same", "rounding", "changed", "unsteady", "cured", "race_removed", "race_remains"]
+"""How the synchronised kernel compares with the kernel as written.
+
+- same: every bit is equal.
+- rounding: they differ by no more than ROUNDING_ULPS or LEAST_ROUNDING, as with atomics.
+- changed: it gives another result.
+- cured: it runs to its end where the original stops.
+- unsteady: it varies from run to run itself, so the race is between blocks or within a T.Parallel.
+- race_removed, race_remains: on the simulator, whether barriers remove the race that was found.
+"""
 
 
 class SyncCheck(Record, frozen=True, kw_only=True):

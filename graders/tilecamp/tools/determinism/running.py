@@ -1,4 +1,7 @@
-"""Runs each case both ways, several times: timed on a GPU, and in shuffled orders on the simulator."""
+"""Runs each case both ways, several times: timed on a GPU, and in shuffled orders on the simulator.
+
+The simulator shuffles the value that an atomic returns only among blocks that reach it in the same step.
+"""
 
 import statistics
 from collections.abc import Sequence
