@@ -3,7 +3,6 @@
 It also takes the references' fingerprints. It replaces assignments/, with any answers in it.
 """
 
-import ast
 import re
 import subprocess
 import sys
@@ -17,7 +16,6 @@ from tilecamp.classroom.authoring.drafts import Drafting
 from tilecamp.classroom.authoring.fingerprinting import fingerprints_in
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.help import help_for
-from tilecamp.exercises.spec import Exercise
 from tilecamp.exercises.syllabus import Syllabus, TaskPlan
 from tilecamp.exercises.validation import validate
 from tilecamp.records.errors import UserError
@@ -25,7 +23,8 @@ from tilecamp.records.settings import Settings
 
 ROOT = Path(__file__).resolve().parents[1]
 FINGERPRINTS = ROOT / "graders/tilecamp/classroom/grading/fingerprints/current.json"
-TABLE = re.compile(r"(?m)(^\| id \| task, file \|.*\n.*\n)(?:\|.*\n)*")
+TASK_LIST = re.compile(r"(?ms)(?<=^## The tasks\n).*?(?=\n## )")
+"""All that stands under that heading of docs/course.md."""
 
 
 def master_of(plan: TaskPlan, masters: Path) -> dict[Path, str]:
@@ -36,29 +35,22 @@ def master_of(plan: TaskPlan, masters: Path) -> dict[Path, str]:
     return {masters / plan.name / name: text for name, text in files.items()}
 
 
-def table_row(exercise: Exercise, folder: Path) -> str:
-    tree = ast.parse((folder / exercise.file).read_text("utf-8"))
-    functions = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
-    if exercise.function not in functions:
-        raise UserError(f"{folder / exercise.file} does not define {exercise.function}.")
-    parameters = functions[exercise.function].args
-    for each in parameters.args:
-        each.annotation = None
-    call = f"{'' if exercise.function == exercise.id else exercise.function}({ast.unparse(parameters)})"
-    where, dtype = f"{exercise.task}, `{exercise.file}`", exercise.inputs[0].dtype
-    return f"| `{exercise.id}` | {where} | `{call}` | {dtype} | {help_for(exercise).idea} |\n"
+def listing(plan: TaskPlan) -> str:
+    """A task's part of the list in docs/course.md: its title, and what is new in each exercise."""
+    ideas = "".join(f"- `{exercise.id}`: {help_for(exercise).idea}\n" for exercise in plan.exercises)
+    return f"\n### {plan.name.removeprefix('task')}. {plan.title('en')}\n\n{ideas}"
 
 
 def generated(root: Path) -> dict[Path, str]:
     """The text of each file, apart from those that nbgrader then makes in assignments/."""
     files: dict[Path, str] = {}
-    rows = ""
+    tasks = ""
     for task in Syllabus().entries:
         plan = Syllabus().plan(task)
-        rows += "".join(table_row(exercise, root / "solutions" / task) for exercise in plan.exercises)
+        tasks += listing(plan)
         files |= master_of(plan, root / "solutions")
     page = root / "docs" / "course.md"
-    files[page] = TABLE.sub(lambda table: table[1] + rows, page.read_text("utf-8"))
+    files[page] = TASK_LIST.sub(lambda _: tasks, page.read_text("utf-8"))
     return files
 
 
