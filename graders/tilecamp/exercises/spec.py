@@ -152,7 +152,7 @@ class Budget:
     padding: bool = False
     """Whether PyTorch's copies, as in padding to whole tiles, are left out of `traffic` and `scratch`."""
     waivable: bool = False
-    """Whether a pass on a GPU is enough, if only the emulator could count it and that is off or lacks NVRTC."""
+    """Whether a pass on a GPU is enough, if only the emulator could count it, and that cannot run."""
 
 
 BudgetRule = Callable[[Case], Budget | None]

@@ -27,7 +27,11 @@ class Thresholds(Record, frozen=True):
     pct_thd: float = 99.5
     max_diff_hd: float = 0.1
     floor: float | None = None
-    """Errors are relative to the golden value, or to this if it is larger. None chooses one from the data."""
+    """Errors are relative to the golden value, or to this if it is larger. None chooses one from the data.
+
+    It keeps values near zero from failing on rounding. The chosen one is at most the mean golden magnitude,
+    so that a tensor of small values is still checked.
+    """
 
     def __post_init__(self) -> None:
         for name in ("diff_thd", "max_diff_hd", "floor"):
