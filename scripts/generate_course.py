@@ -50,7 +50,7 @@ def generated(root: Path) -> dict[Path, str]:
         tasks += listing(plan)
         files |= master_of(plan, root / "solutions")
     page = root / "docs" / "course.md"
-    files[page] = TASK_LIST.sub(lambda _: tasks, page.read_text("utf-8"))
+    files[page] = TASK_LIST.sub(lambda _: tasks, page.read_text("utf-8"), count=1)
     return files
 
 
