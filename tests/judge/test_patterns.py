@@ -53,6 +53,17 @@ def test_pattern(output, key, values):
     assert values.items() <= found.values.items()
 
 
+@pytest.mark.parametrize(("rows", "key"), [(5, "wrong_values"), (16, "wrong_one_block")])
+def test_a_block_is_blamed_only_if_enough_is_right_outside_it(rows, key):
+    gemv, case = spec("tl_gemv"), Case({"N": rows, "K": 64})
+    expectation = Expectation(gemv, input_values(gemv, case))
+    output = expectation.values[0].astype(DTYPES["bfloat16"])
+    output[:4] = [50, -60, 70, -80]
+    outcome = Outcome(finished=True, launches=(LaunchShape((-(-rows // 4),), Site("gemv.py", 7), 4),))
+    (found,) = diagnose(case, expectation, expectation.compare(output), outcome)
+    assert found.key == key
+
+
 def test_a_short_grid_is_blamed_on_the_line_that_chose_it():
     outcome = Outcome(finished=True, launches=(LaunchShape((2, 2), Site("solution.py", 7), 4096),))
     (found,) = diagnose(CASE, EXPECTATION, EXPECTATION.compare(spoiled(np.s_[128:], POISON)), outcome)

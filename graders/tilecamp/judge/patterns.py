@@ -25,6 +25,8 @@ SLIGHT = 0.1
 """A factor this near 1 may come from rounding in a sum that scales the whole result."""
 WHOLE = 6e-4
 """About the rounding of float16, and of a factor that is shown to four digits."""
+FEW = 4
+"""Fewer right elements than this may be right by chance, and do not say where a mistake lies."""
 
 Box = list[tuple[int, int]]
 
@@ -240,6 +242,8 @@ def _tile_sizes(case: Case, outcome: Outcome) -> list[int]:
 
 
 def _place(box: Box, shape: Sequence[int], tiles: Sequence[int]) -> tuple[str, dict[str, str]] | None:
+    if math.prod(shape) - math.prod(stop - start for start, stop in box) < FEW:
+        return None
     where = {"where": _spelled(box)}
     for (start, _), extent in zip(box, shape, strict=True):
         if any(extent % tile and start >= extent // tile * tile > 0 for tile in tiles):
