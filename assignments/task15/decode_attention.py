@@ -49,8 +49,10 @@ def tl_decode_attention(Q, K, V, positions):
     raise NotImplementedError
 
 
-# Budget: two launches at most. One group with 1024 keys or more takes at least 4 blocks, and at most 1.4
-# times the least traffic, so its queries share each read. If under an eighth of a cache is in use, move at
-# most 0.6 of the least traffic.
-# 预算：最多启动两次内核。一组查询面对 1024 个以上的键时，至少要用 4 个线程块，访存量不超过最小访存量的
-# 1.4 倍，所以同组的查询必须共用每一次读取。如果缓存只用了不到八分之一，访存量不得超过最小访存量的 0.6 倍。
+# Budget: two launches at most. One group with 1024 keys or more takes at least 4 blocks, and none of them
+# moves over 60% of their bytes. It takes at most 1.4 times the least traffic, so its queries share each
+# read. If under an eighth of a cache is in use, move at most 0.6 of the least traffic, which counts the
+# whole cache.
+# 预算：最多启动两次内核。一组查询面对 1024 个以上的键时，至少要用 4 个线程块，其中任何一个的访存量都不得
+# 超过它们总量的 60%。总访存量不超过最小访存量的 1.4 倍，所以同组的查询必须共用每一次读取。如果缓存只用了
+# 不到八分之一，访存量不得超过最小访存量（按整个缓存计）的 0.6 倍。

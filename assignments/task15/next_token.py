@@ -27,8 +27,8 @@ def begin_next_step(best_logits, best_tokens, embeddings, x, position):
 
     在各段之间做出选择，并为下一步做好准备。这个内核的参数可以随意改。
     """
-    # Step 3. In one block, choose among the parts by the same rule.
-    #         用一个线程块，按同样的规则在各段之间选择。
+    # Step 3. In one block, choose among the parts by the same rule. Pad their number to a power of two.
+    #         用一个线程块，按同样的规则在各段之间选择。段数要补齐到 2 的幂。
     # Step 4. Copy the token's embedding to x, and add 1 to the position. How many threads should add?
     #         把这个词元的嵌入向量拷进 x，再把位置加 1。应该由几个线程来加？
     # YOUR CODE HERE  在这里写你的代码
@@ -44,6 +44,7 @@ def tl_next_token(logits, embeddings, x, position):
 
 
 # Budget: two launches at most, and at most 2.5 times the least traffic. At least 4 blocks share a
-# vocabulary of over 32,000 tokens, and their threads share the work.
+# vocabulary of over 32,000 tokens. None of them moves over 60% of their bytes, and their threads share the
+# work.
 # 预算：最多启动两次内核，访存量不超过最小访存量的 2.5 倍。词表超过 32000 个词元时，至少要由 4 个线程块分
-# 担，块内的线程也必须分工。
+# 担，其中任何一个的访存量都不得超过它们总量的 60%，块内的线程也必须分工。

@@ -153,6 +153,11 @@ class Budget:
     """Whether PyTorch's copies, as in padding to whole tiles, are left out of `traffic` and `scratch`."""
     waivable: bool = False
     """Whether a pass on a GPU is enough, if only the emulator could count it, and that cannot run."""
+    busiest: float | None = None
+    """The largest share of a launch's global bytes that one block may move, in the launch of `blocks`.
+
+    `blocks` cannot tell a split that leaves all the work to one part, since empty parts write too.
+    """
 
 
 BudgetRule = Callable[[Case], Budget | None]
@@ -192,6 +197,8 @@ class Benchmark:
     """The exercise's `saved`, written as `peer` is, for the inputs of timed runs. Its bits must repeat."""
     compiled: bool = False
     """Whether `peer` is timed under `torch.compile`, which must be able to trace all of it."""
+    estimated: bool = True
+    """Whether rows get an estimate without a GPU. It is made on zeros, so not if values decide the work."""
 
     @property
     def log_name(self) -> str:

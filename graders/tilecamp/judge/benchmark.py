@@ -88,7 +88,8 @@ def _estimated(pool: Pool, examiner: Examiner, benchmark: Benchmark) -> Iterator
         for (row, trial), each in zip(_simulated(examiner, benchmark), captured, strict=True):
             # A kernel that is wrong has no speed worth knowing.
             failed = failed or row.result == "fail"
-            started, wanted = time.monotonic(), not failed and spent < SIMULATOR_SECONDS
+            wanted = benchmark.estimated and not failed and spent < SIMULATOR_SECONDS
+            started = time.monotonic()
             estimate = profiler.estimate(each.program) if wanted and each.program else None
             spent += time.monotonic() - started
             yield replace(row, estimated_microseconds=estimate and round(estimate, 1)), trial

@@ -192,6 +192,8 @@ class Spending:
         main, blocks, threads = max(launches, key=effort), self._budget.blocks, self._budget.threads
         if blocks is not None and (count := main.writing_blocks()) < blocks:
             yield clue("budget_blocks", main.site, count=count, limit=blocks)
+        elif (most := self._budget.busiest) is not None and (share := main.busiest_share()) > most:
+            yield clue("budget_busiest", main.site, share=f"{share:.0%}", limit=f"{most:.0%}")
         if threads is not None and main.threads < threads:
             yield clue("budget_threads", main.site, count=main.threads, limit=threads)
 

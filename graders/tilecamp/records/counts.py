@@ -119,6 +119,12 @@ class LaunchCounts(Record, frozen=True, kw_only=True):
         calls = self.table()[:, writes, Tally._fields.index("calls")]
         return sum(count for kind, count in self.runs if calls[kind].any())
 
+    def busiest_share(self) -> float:
+        """Of the counted blocks' global bytes, the largest share that one of them moves."""
+        moves = np.array([each.pipe in GLOBAL_PIPES for each in self.operations], bool)
+        moved = self.table()[:, moves, Tally._fields.index("bytes")].sum(1)[self.block_kinds()]
+        return float(moved.max(initial=0) / max(moved.sum(), 1))
+
     def totals(self, kinds: Array | None = None) -> list[Tally]:
         """Each operation's counts, over all counted blocks or over blocks of the given kinds."""
         weights = np.bincount(self.block_kinds() if kinds is None else kinds, minlength=len(self.kinds))

@@ -37,8 +37,9 @@ def _show_findings(findings: Sequence[Finding], exercise: str, language: Languag
 def _show_table(log: BenchLog, language: Language) -> None:
     notes = []
     if log.device.kind == "cpu":
-        gpu = chip_for(log.device.arch).name(language)
-        notes = [say("simulator_no_times", language), say("benchmark_estimate_note", language, gpu=gpu)]
+        notes.append(say("simulator_no_times", language))
+    if any(row.estimated_microseconds for row in log.rows):
+        notes.append(say("benchmark_estimate_note", language, gpu=chip_for(log.device.arch).name(language)))
     text = "\n".join([aligned(table_cells(table(log), language)), *notes])
     show(text, "student/benchmark.html", table=table(log), notes=notes)
 

@@ -67,7 +67,7 @@ def budget(case: Case) -> Budget:
     return (
         Budget(launches=2, traffic=0.6)
         if case.values == "short"
-        else Budget(launches=2, traffic=1.4, blocks=4)
+        else Budget(launches=2, traffic=1.4, blocks=4, busiest=0.6)
     )
 
 
@@ -94,6 +94,7 @@ EXERCISE = decoding.exercise(
         rows=tuple(case(sizes, "model", "full") for sizes in TIMED),
         peer=decoding_stock.flash,
         independent=("B", "G"),
+        estimated=False,
         speed_case=case(TIMED[-1], "model", "full"),
         bands=((0.75, 1.0), (0.5, 0.7), (0.25, 0.4)),
     ),

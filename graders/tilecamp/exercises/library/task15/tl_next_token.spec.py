@@ -38,7 +38,8 @@ def case(vocabulary: int, width: int, group: str, values: str = "normal") -> Cas
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    small, large = (int(each) | 1 for each in generator.integers((4100, 33000), (9000, 40000)))
+    """The large vocabulary is like Llama 3's, so that a join with room for too few parts shows."""
+    small, large = (int(each) | 1 for each in generator.integers((4100, 120000), (9000, 131072)))
     return [case(small, 32, "drawn", "tied"), case(large, 8, "budget", "rising")]
 
 
@@ -60,5 +61,5 @@ EXERCISE = decoding.exercise(
     ),
     draw=draw,
     groups={"shapes": 2, "drawn": 1, "budget": 2},
-    budgets={"budget": Budget(launches=2, traffic=2.5, blocks=4, idle=8)},
+    budgets={"budget": Budget(launches=2, traffic=2.5, blocks=4, busiest=0.6, idle=8)},
 )
