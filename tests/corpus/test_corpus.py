@@ -21,6 +21,7 @@ EVERYDAY = {
     "nt_softmax_padded_with_zero",
     "nt_square_bfloat16",
     "seed_0",
+    "seed_2",
 }
 
 

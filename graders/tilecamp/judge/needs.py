@@ -67,6 +67,13 @@ class Needs:
             mask.any() and any(self._moves(number, mask, each, in_general) for each in (signs, -signs))
         )
 
+    def any_element_needs(self, number: int, mask: Array) -> bool:
+        """Whether any element of the result moves. A minimum or a clamp may hide an input from just one."""
+        inputs, before = self._reference.inputs, self._reference.values[self._result]
+        others = self._changed(number) if mask.any() else []
+        results = (self._whole_result(_with(inputs, number, mask, other)) for other in others)
+        return not all(np.allclose(each, before, 0, self._noise, equal_nan=True) for each in results)
+
     def box(self, number: int) -> Array:
         """A mask of the input that holds all that is needed, and is the same along each axis."""
         found = self._box(number)
@@ -130,17 +137,24 @@ class Needs:
 
     def _moves(self, number: int, mask: Array, other: Array | float, in_general: bool) -> bool:
         inputs, before = self._in_general if in_general else self._as_given
-        after = self._value([*inputs[:number], np.where(mask, other, inputs[number]), *inputs[number + 1 :]])
+        after = self._value(_with(inputs, number, mask, other))
         return after != before and not abs(after - before) <= self._noise
 
     def _value(self, inputs: list[Array]) -> float:
+        return float(self._whole_result(inputs)[self._index])
+
+    def _whole_result(self, inputs: list[Array]) -> Array:
         self._runs_left -= 1
         if self._runs_left < 0:
             raise Unknowable
         try:
-            return float(self._reference.on(inputs)[self._result][self._index])
+            return self._reference.on(inputs)[self._result]
         except Exception as error:
             raise Unknowable from error
+
+
+def _with(inputs: list[Array], number: int, mask: Array, other: Array | float) -> list[Array]:
+    return [*inputs[:number], np.where(mask, other, inputs[number]), *inputs[number + 1 :]]
 
 
 def _has_chance_zeros(values: Array) -> bool:

@@ -102,10 +102,16 @@ def _lack(use: _Use, needed: Array, missing: Array) -> Clue:
 
 
 def has_what_it_needs(reference: Reference, evidence: Evidence, needs: Needs) -> bool:
-    """For an element that was never written: whether it needs something, and the blocks read it all."""
+    """For an element that was never written: whether it needs something, and the blocks left nothing unread.
+
+    If they did leave out something that the result needs, the grid is the likelier cause than the store.
+    """
     uses = list(_uses(reference, evidence, needs))
     read = {use.number: use.mask(*(each.read for each in use.lines)) for use in uses}
     with suppress(Unknowable):
-        lacks = any(needs.any_of(number, ~mask) for number, mask in read.items())
+        lacks = any(
+            needs.any_of(number, ~mask) or needs.any_element_needs(number, ~mask)
+            for number, mask in read.items()
+        )
         return not lacks and any(needs.any_of(number, mask) for number, mask in read.items())
     return False
