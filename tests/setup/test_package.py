@@ -77,7 +77,7 @@ def test_the_site_is_made_from_the_wheel_alone(installed, run, tmp_path):
     (tmp_path / "tilecamp.toml").write_text('format = 1\nlanguage = "zh"\n')
     run(installed.python, "-m", "tilecamp", "site", "--lesson", "11", cwd=tmp_path)
     pages = {path.relative_to(tmp_path / "site").as_posix() for path in (tmp_path / "site").rglob("*")}
-    assert {"zh/lesson11.html", "zh/README.html", "zh/docs/site.html", "docs/images/errors.png"} <= pages
+    assert {"zh/lesson11.html", "zh/README.html", "zh/docs/syllabus.html", "docs/images/errors.png"} <= pages
 
 
 def test_an_instructor_grades_with_plain_nbgrader(installed, run, tmp_path):
