@@ -52,8 +52,9 @@ class LlamaRun:
         return f"<LlamaRun passed={self.passed}>"
 
 
-def texts_block(prompt: str, text: str, stock_text: str, language: Language) -> str:
-    texts = {"llama_prompt": prompt, "llama_text": text}
+def texts_block(prompt: str, text: str, stock_text: str, language: Language, heading: str) -> str:
+    """`heading` is the key of the message above `text`."""
+    texts = {"llama_prompt": prompt, heading: text}
     if stock_text != text:
         texts["llama_stock_text"] = stock_text
     return "\n".join(
@@ -73,7 +74,7 @@ def _log_blocks(log: LlamaLog, language: Language) -> list[str]:
     model = say("llama_model", language, name=log.model, layers=log.layers)
     return [
         f"{model}\n{device_line(log.device, language)}",
-        texts_block(log.prompt, log.text, log.stock_text, language),
+        texts_block(log.prompt, log.text, log.stock_text, language, "llama_text"),
         aligned(table_cells(operator_table(log), language), left=2),
         agreement_block(log.agreement, language),
         aligned(table_cells(speed_table(log), language)),

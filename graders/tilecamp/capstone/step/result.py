@@ -123,7 +123,7 @@ def _report_blocks(report: StepReport, language: Language) -> list[str]:
     model = say("decode_model", language, name=report.model, layers=report.layers, weights=report.weights)
     blocks = [
         f"{model}\n{device_line(report.device, language)}",
-        texts_block(report.prompt, report.text, report.stock_text, language),
+        texts_block(report.prompt, report.text, report.stock_text, language, "decode_text"),
         agreement_block(report.agreement, language),
         _stage_table(report, language),
         _speed_block(report, language),
