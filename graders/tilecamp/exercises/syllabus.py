@@ -5,13 +5,13 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import lru_cache
 from pathlib import Path
 
 import msgspec
 
 from tilecamp.exercises import BLOCKED, EXERCISES, LOGS
 from tilecamp.exercises.built_in import BUILT_IN, built_in_tasks, displaced, later_tasks
+from tilecamp.exercises.placement import placed, placement_of
 from tilecamp.exercises.spec import Exercise, TaskLog
 from tilecamp.exercises.stored import load_stored
 from tilecamp.messages import Language
@@ -92,21 +92,10 @@ class Syllabus:
         known = [EXERCISES[each] for each in entry.exercises if each in EXERCISES]
         renamed = _clashing(known) if self.is_own else set()
         set_with = tuple(each for task in self.file.task for each in task.exercises)
-        placed = (
-            _placed(
-                each,
-                name,
-                entry.exercises[each.id],
-                _weight(entry.logs, each.id),
-                _weight(entry.speed, each.id),
-                each.id in renamed,
-                set_with,
-            )
-            for each in known
-        )
+        exercises = tuple(_as_set(each, entry, each.id in renamed, set_with) for each in known)
         weights = entry.logs if isinstance(entry.logs, dict) else {}
         logs = (replace(LOGS[each], points=weights[each]) for each in LOGS if weights.get(each))
-        return TaskPlan(entry, tuple(placed), tuple(logs))
+        return TaskPlan(entry, exercises, tuple(logs))
 
     def whole_plan(self, name: str) -> TaskPlan:
         """Like `plan`, and raises SettingsError unless every name in the task stands for something."""
@@ -143,30 +132,17 @@ def _shares(groups: Mapping[str, float], points: float) -> dict[str, float]:
     return shares
 
 
-@lru_cache(maxsize=1024)
-def _placed(
-    exercise: Exercise,
-    task: str,
-    points: float,
-    log: float | None,
-    speed: float | None,
-    renamed: bool,
-    set_with: tuple[str, ...],
-) -> Exercise:
-    """Always the same object, since expected values are kept by an exercise's identity."""
-    file, benchmark = f"{exercise.id}.py" if renamed else exercise.file, exercise.benchmark
-    if benchmark:
-        benchmark = replace(
-            benchmark,
-            script=f"benchmark_{file}" if renamed else benchmark.script,
-            log_points=benchmark.log_points if log is None else log,
-            speed_points=benchmark.speed_points if speed is None else speed,
-        )
-    as_it_is = (exercise.task, exercise.points, exercise.file, exercise.benchmark, exercise.set_with)
-    if (task, points, file, benchmark, set_with) == as_it_is:
-        return exercise
-    groups = exercise.groups if points == exercise.points else _shares(exercise.groups, points)
-    return replace(exercise, task=task, file=file, groups=groups, benchmark=benchmark, set_with=set_with)
+def _as_set(exercise: Exercise, entry: TaskEntry, renamed: bool, set_with: tuple[str, ...]) -> Exercise:
+    where = placement_of(exercise)._replace(task=entry.name, set_with=set_with)
+    if renamed:
+        where = where._replace(file=f"{exercise.id}.py", script=f"benchmark_{exercise.id}.py")
+    if (points := entry.exercises[exercise.id]) != exercise.points:
+        where = where._replace(groups=tuple(_shares(exercise.groups, points).items()))
+    if (log := _weight(entry.logs, exercise.id)) is not None:
+        where = where._replace(log_points=log)
+    if (speed := _weight(entry.speed, exercise.id)) is not None:
+        where = where._replace(speed_points=speed)
+    return placed(exercise, where)
 
 
 def _problem(plan: TaskPlan) -> str:

@@ -1,11 +1,10 @@
 """Which file of a hand-in answers an exercise, and in which language, where an exercise leaves that open."""
 
 import re
-from dataclasses import replace
-from functools import lru_cache
 from pathlib import PurePosixPath
 
 from tilecamp.capture.hand_in import HandIn
+from tilecamp.exercises.placement import placed, placement_of
 from tilecamp.exercises.spec import Exercise
 from tilecamp.languages import guessing
 from tilecamp.languages.interface import kernel_languages, language_named
@@ -26,11 +25,7 @@ def as_answered(exercise: Exercise, hand_in: HandIn) -> Exercise:
         file = min(states, key=states.__getitem__)
     if exercise.either_language and file in hand_in.sources:
         language = _language(hand_in, file, exercise.function) or language
-    return (
-        exercise
-        if (file, language) == (exercise.file, exercise.language)
-        else _twin(exercise, file, language)
-    )
+    return placed(exercise, placement_of(exercise)._replace(file=file, language=language))
 
 
 def answer_files(exercise: Exercise, hand_in: HandIn) -> set[str]:
@@ -43,12 +38,6 @@ def answer_files(exercise: Exercise, hand_in: HandIn) -> set[str]:
         words = set(re.findall(r"\w+", " ".join(imports)))
         more = {name for name in hand_in.sources if words & set(PurePosixPath(name[:-3]).parts)} - files
     return files
-
-
-@lru_cache(maxsize=64)
-def _twin(exercise: Exercise, file: str, language: KernelLanguage) -> Exercise:
-    """Always the same object, since expected values are kept by an exercise's identity."""
-    return replace(exercise, file=file, language=language)
 
 
 def _registered_for(source: str, function: str) -> list[str]:

@@ -30,6 +30,7 @@ from tilecamp.classroom.grading.submission import read_submission
 from tilecamp.classroom.tasks import read_task
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.local import register
+from tilecamp.exercises.syllabus import read_syllabus
 from tilecamp.gpu.discovery import Card
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.identity import installation
@@ -179,6 +180,29 @@ def test_a_worker_with_a_gpu_replays_and_times(two_workers, tmp_path):
 def test_a_worker_that_joins_late_with_other_versions_is_refused():
     with pytest.raises(GraderFault, match=r"tilelang \S+ ≠ 0\.0"):
         cluster_worker.run({**installation(), "tilelang": "0.0"}, "capture", (), b"")
+
+
+def test_a_worker_gets_each_exercise_as_its_course_sets_it(monkeypatch, tmp_path):
+    """A worker makes the speed mark, so it must know what the syllabus says that speed is worth."""
+
+    class Stages:
+        def time(self, exercise, *_):
+            seen.append(exercise)
+
+    (tmp_path / "tilecamp.toml").write_text(
+        'format = 1\nspeed = true\n[[task]]\nname = "hw"\n'
+        "exercises = { tl_add = 30, tl_softmax = 1, nt_row_max = 2 }\n"
+        "logs = { tl_add = 7 }\nspeed = { tl_add = 11 }\n"
+    )
+    exercises, seen = read_syllabus(tmp_path / "tilecamp.toml").whole_plan("hw").exercises, []
+    monkeypatch.setattr(cluster_worker, "_stages", lambda *_: Stages())
+    monkeypatch.setattr(cluster.Cluster, "_require_worker", lambda *_: None)
+    quiet = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "resources": {"GPU": 1}}
+    with LocalCluster(n_workers=1, processes=False, **quiet) as local, Client(local) as client:
+        for exercise in exercises:
+            cluster.Cluster(client, Settings(), [], None).time(exercise, SIMULATOR, None, None)
+    assert (seen[0].points, seen[0].benchmark.log_points, seen[0].benchmark.speed_points) == (30, 7, 11)
+    assert [vars(each) for each in seen] == [vars(each) for each in exercises]
 
 
 @pytest.mark.slow

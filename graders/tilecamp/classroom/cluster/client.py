@@ -20,6 +20,7 @@ from urllib.parse import urlsplit
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.exercises.cases import DEFAULT_SEED
+from tilecamp.exercises.placement import placement_of
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.hosts import is_loopback_url
 from tilecamp.judge.conditions import Conditions
@@ -154,14 +155,7 @@ class Cluster:
         call = pickle.dumps(
             (self._private, self._toolchain, replace(conditions, seed=DEFAULT_SEED), arguments)
         )
-        spec = (
-            exercise.id,
-            exercise.source,
-            exercise.file,
-            exercise.language,
-            exercise.task,
-            tuple(exercise.groups.items()),
-        )
+        spec = (exercise.id, exercise.source, placement_of(exercise))
         task = (cluster_worker.run, installation(), stage, spec, call)
         try:
             self._require_worker(bool(gpus))

@@ -14,12 +14,12 @@ from distributed import get_worker
 
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.local import register
+from tilecamp.exercises.placement import Placement, placed
 from tilecamp.exercises.spec import Exercise
 from tilecamp.exercises.spec_files import SUFFIX
 from tilecamp.gpu.discovery import Card, find_gpu
 from tilecamp.judge.identity import installation, toolchain
 from tilecamp.judge.stages import LocalStages
-from tilecamp.records.program import KernelLanguage
 from tilecamp.sandbox.policy import IsolationError
 from tilecamp.sandbox.pool import Pool
 from tilecamp.sandbox.worker import GraderFault
@@ -43,7 +43,7 @@ def kind_of(card: Card, tools: str) -> tuple[str, ...]:
     return card.name, card.arch, tools
 
 
-def run(wanted: dict[str, str], stage: str, spec: tuple[Any, ...], call: bytes) -> Any:
+def run(wanted: dict[str, str], stage: str, spec: tuple[str, str, Placement], call: bytes) -> Any:
     """One method of Stages. A worker may join at any time, so every task checks it afresh."""
     if found := differences(installation(), wanted):
         raise GraderFault(f"a Dask worker's installation differs from the coordinator's: {found}")
@@ -69,18 +69,6 @@ def _stages(confined: bool, private: tuple[Path, ...]) -> LocalStages:
 
 
 @lru_cache(maxsize=64)
-def _exercise(
-    name: str,
-    source: str,
-    file: str,
-    language: KernelLanguage,
-    task: str,
-    groups: tuple[tuple[str, float], ...],
-) -> Exercise:
-    """Always the same object, since expected values are kept by an exercise's identity.
-
-    An instructor's own exercise comes as its `source`. A hand-in may have chosen the file and the language,
-    and the syllabus the task and the points.
-    """
-    known = register(source, f"{name}{SUFFIX}") if source else EXERCISES[name]
-    return replace(known, file=file, language=language, task=task, groups=dict(groups))
+def _exercise(name: str, source: str, where: Placement) -> Exercise:
+    """An instructor's own exercise comes as its `source`, which is run only once."""
+    return placed(register(source, f"{name}{SUFFIX}") if source else EXERCISES[name], where)
