@@ -198,7 +198,10 @@ def test_a_worker_gets_each_exercise_as_its_course_sets_it(monkeypatch, tmp_path
     monkeypatch.setattr(cluster_worker, "_stages", lambda *_: Stages())
     monkeypatch.setattr(cluster.Cluster, "_require_worker", lambda *_: None)
     quiet = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "resources": {"GPU": 1}}
-    with LocalCluster(n_workers=1, processes=False, **quiet) as local, Client(local) as client:
+    with (
+        LocalCluster(n_workers=1, processes=False, protocol="tcp://", scheduler_port=0, **quiet) as local,
+        Client(local) as client,
+    ):
         for exercise in exercises:
             cluster.Cluster(client, Settings(), [], None).time(exercise, SIMULATOR, None, None)
     assert (seen[0].points, seen[0].benchmark.log_points, seen[0].benchmark.speed_points) == (30, 7, 11)
