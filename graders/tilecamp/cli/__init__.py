@@ -33,7 +33,8 @@ from tilecamp.exercises.local import load_or_block
 from tilecamp.installed import can_run_workers, is_thin
 from tilecamp.messages import preferred_language, say
 from tilecamp.records.errors import UserError
-from tilecamp.tools.common import needs_libraries
+from tilecamp.sandbox.worker import GraderFault
+from tilecamp.tools.common import KernelFailed, exit_status_of, needs_libraries
 from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2
@@ -76,6 +77,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
             return OUTPUT_CLOSED
         print(f"tilecamp: {error}", file=sys.stderr)
         return USAGE_OR_NOT_GRADED
+    except GraderFault as fault:
+        print(f"tilecamp: {say('debug_fault', preferred_language(), said=fault)}", file=sys.stderr)
+        return USAGE_OR_NOT_GRADED
     except KeyboardInterrupt:
         # Waiting threads would hold up an ordinary exit. The fork servers clear up by themselves.
         os._exit(INTERRUPTED)
@@ -107,10 +111,19 @@ def _run(words: Sequence[str]) -> int:
             raise needs_libraries(f"tilecamp {options.command}")
         if options.specs:
             load_or_block(Path(options.specs))
-        return int(options.run(options))
+        return _outcome(options)
     finally:
         if sys.stdout:
             sys.stdout.flush()
+
+
+def _outcome(options: argparse.Namespace) -> int:
+    """Run the command. A kernel that a tool cannot run is reported as a result, and not as wrong usage."""
+    try:
+        return int(options.run(options))
+    except KernelFailed as failure:
+        print(failure.text(getattr(options, "details", False)))
+        return exit_status_of(failure.findings) or USAGE_OR_NOT_GRADED
 
 
 def _output_is_closed() -> bool:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from tilecamp.cli.parsing import add_command, add_device, add_folder, add_script_options
+from tilecamp.cli.parsing import add_command, add_details, add_device, add_folder, add_script_options
 from tilecamp.cli.wording import help_text
 
 RULE = ("tile", "diff_thd", "pct_thd", "max_diff_hd", "floor")
@@ -77,7 +77,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--candidate", metavar="N", type=int, default=1, help=help_text("help_debug_candidate")
     )
-    parser.add_argument("--details", action="store_true", help=help_text("help_debug_details"))
+    add_details(parser)
     add_script_options(parser)
     _add_rule(parser)
 

@@ -40,6 +40,11 @@ def add_student_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", choices=STUDENT_DEVICES, help=help_text("help_student_device"))
 
 
+def add_details(parser: argparse.ArgumentParser) -> None:
+    """A finding that has a full text names this option, so every tool that prints findings needs it."""
+    parser.add_argument("--details", action="store_true", help=help_text("help_tool_details"))
+
+
 def add_script_options(parser: argparse.ArgumentParser) -> None:
     """For a tool whose target may be a script. `split_at_script` finds the script's own arguments."""
     parser.add_argument("--kernel-name", metavar="PREFIX", help=help_text("help_kernel_name"))

@@ -1,10 +1,9 @@
 """`tilecamp profile`."""
 
 import argparse
-import sys
 from typing import Any
 
-from tilecamp.cli.parsing import add_command
+from tilecamp.cli.parsing import add_command, add_details
 from tilecamp.cli.wording import HelpFormatter, argparse_translated, help_text
 
 
@@ -33,19 +32,16 @@ def _add_options(parser: argparse.ArgumentParser) -> None:
         "--launch-count", type=int, default=1, metavar="N", help=help_text("help_profile_launch_count")
     )
     parser.add_argument("--sample", action="store_true", help=help_text("help_profile_sample"))
-    parser.add_argument("--details", action="store_true", help=help_text("help_profile_details"))
+    add_details(parser)
     parser.add_argument("--output", default=".", metavar="DIR", help=help_text("help_profile_output"))
 
 
 def _profile(options: argparse.Namespace) -> int:
     import shlex
 
-    from tilecamp.messages import preferred_language
     from tilecamp.records.errors import UsageError
-    from tilecamp.sandbox.worker import GraderFault
-    from tilecamp.show.text import findings_text
+    from tilecamp.tools.common import exit_status_of
     from tilecamp.tools.profile.profiling import profile
-    from tilecamp.tools.subject import KernelFailed
 
     if options.target and not options.target.lower().endswith(".py"):
         # Only a program takes arguments, so what follows anything else is ours.
@@ -66,13 +62,6 @@ def _profile(options: argparse.Namespace) -> int:
     if options.config and options.config.lower().endswith(".py"):
         raise UsageError("profile_one_input")
     chosen = ("folder", "case", "kernel_name", "launch_count", "sample", "output")
-    try:
-        result = profile(*words, **{name: getattr(options, name) for name in chosen})
-    except KernelFailed as failure:
-        print(findings_text(failure.findings, words[0], preferred_language(), options.details))
-        return 2 if any(found.severity == "not_graded" for found in failure.findings) else 1
-    except GraderFault as fault:
-        print(f"tilecamp: {fault}", file=sys.stderr)
-        return 2
+    result = profile(*words, **{name: getattr(options, name) for name in chosen})
     print(result.text(options.details))
-    return int(any(found.severity == "error" for found in result.findings))
+    return exit_status_of(result.findings)

@@ -4,7 +4,7 @@ import argparse
 import os
 from typing import Any
 
-from tilecamp.cli.parsing import add_command, add_device, add_folder, add_script_options
+from tilecamp.cli.parsing import add_command, add_details, add_device, add_folder, add_script_options
 from tilecamp.cli.wording import help_text
 
 
@@ -19,7 +19,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.allow_abbrev = False
     add_device(parser)
-    parser.add_argument("--details", action="store_true", help=help_text("help_run_details"))
+    add_details(parser)
     parser.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help=help_text("help_run_m"))
     parser.add_argument(
         "script", nargs=argparse.REMAINDER, metavar="SCRIPT [ARG...]", help=help_text("help_run_script")
@@ -37,6 +37,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--case", help=help_text("help_case"))
     add_device(parser)
     parser.add_argument("--save-to", metavar="DIR", help=help_text("help_dump_save_to"))
+    add_details(parser)
     add_script_options(parser)
 
 
@@ -57,15 +58,10 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _dump(options: argparse.Namespace) -> int:
+    from tilecamp.tools.common import exit_status_of
     from tilecamp.tools.dump.tool import dump
-    from tilecamp.tools.subject import KernelFailed
 
     chosen = ("target", "folder", "case", "device", "save_to", "arguments", "kernel_name")
-    try:
-        dumped = dump(**{name: getattr(options, name) for name in chosen})
-        findings, text = dumped.findings, dumped.text()
-    except KernelFailed as failure:
-        findings, text = failure.findings, str(failure)
-    print(text)
-    severities = {found.severity for found in findings}
-    return 1 if "error" in severities else 2 if "not_graded" in severities else 0
+    dumped = dump(**{name: getattr(options, name) for name in chosen})
+    print(dumped.text(details=options.details))
+    return exit_status_of(dumped.findings)

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from tilecamp.cli.parsing import add_command, add_script_options
+from tilecamp.cli.parsing import add_command, add_details, add_script_options
 from tilecamp.cli.wording import help_text
 
 
@@ -22,6 +22,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--block", type=int, nargs="+", metavar="N", help=help_text("help_watch_block"))
     parser.add_argument("--launch", type=int, metavar="N", help=help_text("help_watch_launch"))
     parser.add_argument("--to", metavar="FILE.html", help=help_text("help_watch_to"))
+    add_details(parser)
     add_script_options(parser)
 
 
@@ -30,8 +31,8 @@ def _watch(options: argparse.Namespace) -> int:
 
     from tilecamp.messages import preferred_language, say
     from tilecamp.records.errors import UsageError
-    from tilecamp.sandbox.worker import GraderFault
     from tilecamp.show.text import finding_text
+    from tilecamp.tools.common import KernelFailed
     from tilecamp.tools.watch.watching import watch
 
     path, language = Path(options.to or f"{Path(options.exercise).stem}.watch.html"), preferred_language()
@@ -40,14 +41,15 @@ def _watch(options: argparse.Namespace) -> int:
     if not path.parent.is_dir():
         raise UsageError("not_a_folder", folder=path.parent)
     block = options.block and (options.block[0] if len(options.block) == 1 else tuple(options.block))
+    chosen = {name: getattr(options, name) for name in ("launch", "arguments", "kernel_name")}
     try:
-        chosen = {name: getattr(options, name) for name in ("launch", "arguments", "kernel_name")}
         view = watch(options.exercise, options.folder, options.case, block, **chosen)
-    except GraderFault as fault:
-        print(f"tilecamp: {fault}", file=sys.stderr)
+    except KernelFailed as failure:
+        # This command's status says whether there is a page, and not whether the kernel is right.
+        print(f"tilecamp: {failure.text(options.details)}", file=sys.stderr)
         return 2
     view.save(path)
     if view.finding:
-        print(finding_text(view.finding, options.exercise, language), end="\n\n")
+        print(finding_text(view.finding, options.exercise, language, options.details), end="\n\n")
     print(say("viewer_saved", language, path=path))
     return 0

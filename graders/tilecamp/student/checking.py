@@ -10,13 +10,13 @@ from msgspec.structs import replace
 
 from tilecamp.capture.hand_in import read_hand_in
 from tilecamp.exercises import EXERCISES
-from tilecamp.exercises.cases import DEFAULT_SEED, parse_token
+from tilecamp.exercises.cases import DEFAULT_SEED
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.exercises.syllabus import exercise_in, plan_in
 from tilecamp.installed import is_thin
 from tilecamp.judge.answers import answer_files, as_answered
 from tilecamp.messages import preferred_language
-from tilecamp.records.errors import UsageError, UserError
+from tilecamp.records.errors import UsageError
 from tilecamp.records.report import Report
 from tilecamp.records.signature import any_signed
 from tilecamp.server.login import ServerError
@@ -26,6 +26,7 @@ from tilecamp.student.progress import LastCheck, LastLog, Snapshot, remember, re
 from tilecamp.student.runners.choosing import is_remote, runner_for
 from tilecamp.student.runners.interface import Checking, Runner
 from tilecamp.student.runners.local import stopping_workers
+from tilecamp.tools.common import typed_case
 
 
 def existing_folder(folder: str | os.PathLike[str]) -> Path:
@@ -156,10 +157,7 @@ def check(
 def _case_of(exercises: Sequence[Exercise], token: str) -> Case:
     if len(exercises) != 1:
         raise UsageError("case_needs_exercise")
-    try:
-        return parse_token(exercises[0], token)
-    except UserError as error:
-        raise UsageError("bad_case", reason=error) from None
+    return typed_case(exercises[0], token)
 
 
 def _show_fault(report: Report, folder: Path) -> None:

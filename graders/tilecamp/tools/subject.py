@@ -32,27 +32,18 @@ from tilecamp.judge.examiner import SMALL_BYTES, invocation
 from tilecamp.judge.trial import check_signature, severity
 from tilecamp.languages import guessing
 from tilecamp.languages.interface import kernel_languages
-from tilecamp.messages import preferred_language
 from tilecamp.records.clues import Clue, Stop, clue, printable
 from tilecamp.records.dtypes import Array
-from tilecamp.records.errors import UsageError, UserError
+from tilecamp.records.errors import UsageError
 from tilecamp.records.program import KernelLanguage, Program, View
 from tilecamp.records.report import Finding
 from tilecamp.records.settings import Settings, find_settings
 from tilecamp.sandbox.pool import Pool
-from tilecamp.show.text import findings_text
 from tilecamp.simulator.client import Inspector
 from tilecamp.simulator.gaps import compiling_is_on
 from tilecamp.tools.case_file import CaseCall, OutputSpec, beside, read_case_file
+from tilecamp.tools.common import KernelFailed, typed_case
 from tilecamp.tools.run.script import Script, ScriptCommand
-
-
-class KernelFailed(UserError):
-    """The function or its kernel is at fault, and not the request. The text is that of the findings."""
-
-    def __init__(self, name: str, findings: Sequence[Finding]) -> None:
-        super().__init__(findings_text(findings, name, preferred_language()))
-        self.findings = tuple(findings)
 
 
 @dataclass(frozen=True)
@@ -314,11 +305,7 @@ def load_subject(
         if case is not None:
             raise UsageError("tool_case_with_file")
         return from_case_file(path)
-    try:
-        chosen = None if case is None else exercise_cases.parse_token(exercise, case)
-    except UserError as error:
-        raise UsageError("bad_case", reason=error) from None
-    return from_exercise(exercise, Path(folder), chosen)
+    return from_exercise(exercise, Path(folder), None if case is None else typed_case(exercise, case))
 
 
 def _distinct(names: Sequence[str]) -> list[str]:

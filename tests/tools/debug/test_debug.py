@@ -7,7 +7,7 @@ import pytest
 
 from debug_support import dumping_case, reversal, write_case
 from doc_examples import run_page
-from support import ROOT, edited, reference
+from support import ROOT, edited, mistaken, reference
 from tilecamp.cli import main
 from tilecamp.records.clues import Site
 from tilecamp.tools.common import shared_pool
@@ -99,6 +99,27 @@ def test_a_pass_by_percentage_warns_of_the_stricter_marks(tmp_path):
     assert (result.outputs["C"].passed, result.outputs["C"].tile) == (True, (256,))
     assert [found.kind for found in result.findings] == ["debug_stricter_marks"]
     assert "&lt;b&gt;loaded" in result._repr_html_()
+    assert result.exit_status == 1
+    assert "C: wrong. The report says Pass" in str(result)
+
+
+def test_a_right_answer_that_the_report_fails_is_called_right():
+    asked = "tl_gemm_int4", ROOT / "solutions/task14"
+    result = debug(*asked, case="M=16,N=64,K=512", pipe_all=True)
+    assert (result.outputs["Y"].passed, result.exit_status) == (False, 0)
+    assert str(result).count(": right. The report says Failed") == 2
+    assert json.loads(result.json())["right"] == {"Y": True}
+    assert debug(*asked, case="M=16,N=64,K=512", diff_thd=0.004).exit_status == 1
+
+
+@pytest.mark.slow
+def test_the_emulator_runs_what_the_simulator_lacks(tmp_path):
+    case = "M=64,N=64,K=256"
+    result = debug("tl_gemm_hopper", ROOT / "solutions/task14", case=case, pipe_all=True)
+    assert result.outputs["C"].is_right
+    assert ([found.kind for found in result.findings], result.sync) == (["sync_emulated"], None)
+    (tmp_path / "gemm_hopper.py").write_text(mistaken("tl_gemm_hopper", "producer waits on its first lap"))
+    assert debug("tl_gemm_hopper", case=case).exit_status == 1
 
 
 def test_an_unwritten_output_is_named_without_golden_data(tmp_path):

@@ -11,6 +11,7 @@ import pytest
 from doc_examples import run_page
 from support import ROOT, edited, reference
 from tilecamp.cli import main
+from tilecamp.sandbox.worker import GraderFault
 from tilecamp.tools.profile import profiling
 
 TASK2 = str(ROOT / "solutions" / "task2")
@@ -147,3 +148,30 @@ def test_a_race_is_reported_beside_the_profile(run, tmp_path):
 
 def test_the_manual(run, tmp_path):
     run_page("profile.md", tmp_path)
+
+
+def test_a_sample_is_never_called_exact():
+    task15 = ROOT / "solutions/task15"
+    result = profiling.profile(
+        "tl_decode_attention", folder=task15, case="B=1,G=1,P=1,S=64,D=32", sample=True
+    )
+    (launch,) = result.launches
+    assert (launch.counted_blocks, launch.is_exact) == (launch.counts.blocks, False)
+    assert "values decide how much work is done" in str(result)
+
+
+def test_the_roof_of_an_8_bit_product_is_twice_as_high():
+    result = profiling.profile("tl_gemm_fp8", folder=ROOT / "solutions/task14", case="M=64,N=128,K=128")
+    assert result.launches[0].peak_teraflops == 2 * 989
+
+
+def test_a_lost_worker_is_one_line(monkeypatch, capsys):
+    def lost(*arguments, **options):
+        raise GraderFault("a worker died")
+
+    monkeypatch.setattr("tilecamp.tools.subject.Subject.capture", lost)
+    for tool in ("profile", "dump"):
+        assert main([tool, "tl_add"]) == 2
+        assert capsys.readouterr().err.splitlines() == [
+            "tilecamp: tilecamp could not go on, through no fault of the kernel: a worker died"
+        ]

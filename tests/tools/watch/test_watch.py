@@ -7,7 +7,7 @@ import pytest
 
 import tilecamp
 from answers import GRID, STORE, kernel
-from support import edited, judge, reference, spec
+from support import edited, judge, mistaken, reference, spec
 from tilecamp.cli import main
 from tilecamp.exercises.cases import input_values, parse_token, token
 from tilecamp.exercises.spec import Case
@@ -48,6 +48,7 @@ def test_a_failed_check_opens_at_the_smallest_case_with_something_to_see(pool, a
     html = view.frozen(["en"])
     assert (view.finding.kind, view.finding.case) == ("unwritten", "N=100003  BLOCK_N=128")
     assert "No block writes C[99968]. Block 780 comes nearest." in html
+    assert "data-finding" not in html
     assert re.fullmatch(
         r"Block 780, step 2 of 2\. .* Writes 128 elements in C\[99840:99968\]\.", caption(html)
     )
@@ -191,3 +192,20 @@ def test_a_view_of_a_kernel_that_the_compiler_refuses_says_so(answer, monkeypatc
     folder = answer(edited(reference("tl_gemm"), store, loop))
     view = tilecamp.watch("tl_gemm", folder, "M=8,N=8,K=32,BLOCK_M=64,BLOCK_N=64,BLOCK_K=32")
     assert "fragment `sums`" in view.finding.message
+    assert "fragment `sums`" in view.html
+
+
+def test_a_fault_that_keeps_some_cases_from_running_is_stated(tmp_path, capsys):
+    (tmp_path / "triton_softmax.py").write_text(mistaken("tr_softmax", "width is no power of two"))
+    view = tilecamp.watch("tr_softmax", tmp_path)
+    assert view.finding.source == "columns = tl.arange(0, WIDTH)"
+    assert all("power of two" in shown for shown in (view.html, repr(view)))
+    words = ["tr_softmax", "--case", "N=2,M=7", "--details"]
+    for status, command in (
+        (2, ["watch", *words, "--folder", str(tmp_path)]),
+        (1, ["dump", words[0], str(tmp_path), *words[1:]]),
+    ):
+        assert main(command) == status
+        said = "".join(capsys.readouterr())
+        assert "triton_softmax.py:21" in said
+        assert "--details" not in said

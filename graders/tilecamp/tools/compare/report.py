@@ -41,10 +41,19 @@ class Compared:
     golden: Array
     actual: Array
     tile: tuple[int, ...] = ()
+    is_right: bool | None = None
+    """For an exercise's output: whether every element is within the tolerance that marks go by."""
 
     @property
     def passed(self) -> bool:
+        """By the report's percentage rule."""
         return self.accuracy.result == "Pass"
+
+    def verdict(self, language: Language) -> str:
+        """The report's result, with that of the marks if it is the opposite."""
+        if self.is_right in (None, self.passed):
+            return self.accuracy.result
+        return say("accuracy_right_for_marks" if self.is_right else "accuracy_wrong_for_marks", language)
 
     @cached_property
     def picture(self) -> bytes:

@@ -10,6 +10,7 @@ from tilecamp.records.clues import printable
 from tilecamp.records.report import Device, Finding
 from tilecamp.show.parts import Heading, Part, Rows, Verbatim, as_html, as_text
 from tilecamp.show.text import device_line
+from tilecamp.tools.common import exit_status_of
 from tilecamp.tools.compare.report import Compared
 from tilecamp.tools.debug.nsight import METRICS, Counters
 from tilecamp.tools.debug.sync_check import SyncCheck
@@ -73,15 +74,14 @@ class Debugged:
     """The sanitizer's checks that ran to their end and found nothing."""
     times: list[StepTime] = field(default_factory=list)
     counters: list[Counters] = field(default_factory=list)
+    by_marks: bool = False
+    """Whether an exercise's own tolerance says which outputs are wrong, and not the report's thresholds."""
 
     @property
     def exit_status(self) -> int:
         """1 if the kernel is at fault, 2 if something that was asked for could not be done, and else 0."""
-        severities = {found.severity for found in self.findings}
-        wrong = any(each and not each.passed for each in self.outputs.values())
-        if wrong or "error" in severities or (self.sync and self.sync.faulty):
-            return 1
-        return 2 if "not_graded" in severities else 0
+        good = (each.is_right if self.by_marks else each.passed for each in self.outputs.values() if each)
+        return 1 if not all(good) or (self.sync and self.sync.faulty) else exit_status_of(self.findings)
 
     @property
     def passed(self) -> bool:
@@ -94,6 +94,7 @@ class Debugged:
             "dumps": self.dumped and len(self.dumped.dumps),
             "folder": str(self.folder),
             "outputs": {name: each and each.accuracy for name, each in self.outputs.items()},
+            "right": {name: each and each.is_right for name, each in self.outputs.items()},
             "synchronised": {name: each.accuracy for name, each in self.synchronised.items()},
             **{name: getattr(self, name) for name in ("printed", "sync", "sanitized", "times", "counters")},
         }
@@ -128,7 +129,7 @@ class Debugged:
         yield Heading(say("debug_summary", language))
         for name, compared in self.outputs.items():
             yield (
-                f"{name}: {compared.accuracy.result}"
+                f"{name}: {compared.verdict(language)}"
                 if compared
                 else say("debug_no_golden", language, name=name)
             )
@@ -147,7 +148,7 @@ class Debugged:
         if not sync.barriers:
             yield say("sync_no_barriers", language)
         for name, compared in self.synchronised.items():
-            yield say("sync_output", language, name=name, result=compared.accuracy.result)
+            yield say("sync_output", language, name=name, result=compared.verdict(language))
 
     def _profile(self, language: Language) -> Iterator[Part]:
         yield Heading(say("debug_times", language, runs=self.times[0].runs))

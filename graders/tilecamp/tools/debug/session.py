@@ -10,17 +10,21 @@ from pathlib import Path
 from tilecamp.gpu.client import Cuda
 from tilecamp.gpu.discovery import Card
 from tilecamp.judge.case_data import case_data
+from tilecamp.judge.compare import NOTHING_KNOWN, Comparison
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.patterns import naming
 from tilecamp.judge.trial import verdict_of
 from tilecamp.records.clues import Clue, Stop, clue
 from tilecamp.records.dtypes import Array
 from tilecamp.records.errors import UsageError
+from tilecamp.records.outcome import Outcome
 from tilecamp.records.program import Allocate, Program, write_program
 from tilecamp.sandbox.pool import Pool
 from tilecamp.sandbox.worker import GraderFault
-from tilecamp.simulator.client import Inspector, Replayed, Simulator
-from tilecamp.tools.common import chosen_card, shared_pool
+from tilecamp.simulator.client import Inspector, Replayed
+from tilecamp.simulator.emulator_client import Emulator
+from tilecamp.simulator.stand_in_client import BackedSimulator
+from tilecamp.tools.common import KernelFailed, chosen_card, shared_pool
 from tilecamp.tools.compare.report import Compared, compare_arrays
 from tilecamp.tools.compare.rule import Thresholds
 from tilecamp.tools.debug import nsight, sanitizer
@@ -30,7 +34,7 @@ from tilecamp.tools.debug.result import Debugged, StepTime
 from tilecamp.tools.debug.sync_check import check_sync
 from tilecamp.tools.debug.workspace import Workspace
 from tilecamp.tools.dump.tool import run_with_dumps
-from tilecamp.tools.subject import KernelFailed, Output, Subject, load_subject
+from tilecamp.tools.subject import Output, Subject, load_subject
 
 TIMED_RUNS = 30
 
@@ -59,11 +63,17 @@ class _Session:
         self._pool, self._subject, self._card, self._wishes, self._files = pool, subject, card, wishes, files
         self._arch = card.arch if card else subject.arch
         self._workshop = stack.enter_context(KernelClient(pool, subject.language, self._arch))
-        self._device = Cuda(pool, card) if card else Simulator(pool, subject.language, self._arch)
+        self._emulator = stack.enter_context(Emulator(pool, subject.language, self._arch))
+        conditions = Conditions(subject.settings, card)
+        emulates = (conditions.suiting(subject.exercise) if subject.exercise else conditions).compiled
+        behind = self._emulator if emulates else None
+        self._device = (
+            Cuda(pool, card) if card else BackedSimulator(pool, subject.language, self._arch, behind)
+        )
         stack.enter_context(self._device)
         self._clues: list[Clue] = []
-        device = Conditions(subject.settings, card).device
-        self.result = Debugged(subject.name, subject.label, device, files.root)
+        by_marks = subject.exercise is not None and wishes.thresholds == Thresholds()
+        self.result = Debugged(subject.name, subject.label, conditions.device, files.root, by_marks=by_marks)
 
     def run(self, program: Program, outputs: Sequence[Output]) -> None:
         self._clues += self._subject.notices
@@ -94,8 +104,9 @@ class _Session:
         replayed = self._run_with_dumps() if wishes.dumps else self._run_plain(program)
         if replayed.outcome.finished:
             self._keep_outputs(program, outputs, replayed)
-        # What the simulator cannot run as written, it cannot compare with anything.
-        if wishes.pipe_all and (replayed.outcome.finished or verdict_of(replayed.outcome.clues) == "fail"):
+        if wishes.pipe_all and self._emulator.stands_in:
+            self._clues.append(clue("sync_emulated"))
+        elif wishes.pipe_all and (replayed.outcome.finished or verdict_of(replayed.outcome.clues) == "fail"):
             self._attempt(self._check_sync, program, outputs, replayed)
         if wishes.sanitize and self._card:
             self._attempt(self._sanitize, program, self._card)
@@ -107,8 +118,9 @@ class _Session:
         self._clues += replayed.outcome.clues
         if self._card is None or not (self._wishes.pipe_all or self._wishes.profiling):
             # What a kernel printed is complete only once its worker has ended.
-            self._device.close()
-            self.result.printed += self._device.output
+            for client in (self._device, self._emulator):
+                client.close()
+                self.result.printed += client.output
         return replayed
 
     def _run_with_dumps(self) -> Replayed:
@@ -117,27 +129,39 @@ class _Session:
         self.result.dumped, self.result.printed = dumped, ""
         return dumped.replayed
 
-    def _keep_sources(self, program: Program, mark: str) -> None:
-        self._files.write(f"build/program{mark}.json", write_program(program))
+    def _keep_sources(self, program: Program, suffix: str) -> None:
+        self._files.write(f"build/program{suffix}.json", write_program(program))
         for name, text in self._workshop.sources(program).items():
             stem, _, ending = name.partition(".")
-            self._files.write(f"{'build' if 'lowered' in ending else 'src'}/{stem}{mark}.{ending}", text)
+            self._files.write(f"{'build' if 'lowered' in ending else 'src'}/{stem}{suffix}.{ending}", text)
 
-    def _keep_output(self, output: Output, values: Array, mark: str = "") -> Compared | None:
-        self._files.write(f"output/{output.name}{mark}.bin", values.tobytes())
+    def _keep_output(
+        self, output: Output, values: Array, marked: Comparison | None, suffix: str = ""
+    ) -> Compared | None:
+        self._files.write(f"output/{output.name}{suffix}.bin", values.tobytes())
         if output.golden is None:
             return None
         compared = compare_arrays(output.golden, values, self._wishes.thresholds)
-        self._files.write(f"output/{output.name}{mark}.txt", f"{compared}\n".encode())
-        return compared
+        self._files.write(f"output/{output.name}{suffix}.txt", f"{compared}\n".encode())
+        return replace(compared, is_right=marked.right) if marked else compared
+
+    def _marked(
+        self, arrays: Sequence[Array], outcome: Outcome = NOTHING_KNOWN
+    ) -> Sequence[Comparison | None]:
+        """Each output as a check judges it. Only an exercise has marks."""
+        exercise, case = self._subject.exercise, self._subject.case
+        if exercise is None or case is None:
+            return [None] * len(arrays)
+        return case_data(exercise, case).expectation.compare(*arrays, outcome=outcome).each
 
     def _keep_outputs(self, program: Program, outputs: Sequence[Output], replayed: Replayed) -> None:
         tiles: Sequence[tuple[int, ...]] = ()
-        arrays, outcome = replayed.outputs, replayed.outcome
-        for number, (output, values) in enumerate(
-            zip(self._subject.with_ties(outputs, arrays), arrays, strict=True)
-        ):
-            compared = self._keep_output(output, values)
+        arrays, outcome, exercise = replayed.outputs, replayed.outcome, self._subject.exercise
+        results = zip(
+            self._subject.with_ties(outputs, arrays), arrays, self._marked(arrays, outcome), strict=True
+        )
+        for number, (output, values, marked) in enumerate(results):
+            compared = self._keep_output(output, values, marked)
             if compared and compared.accuracy.first_wrong is not None:
                 if not tiles and not self._wishes.tile:
                     tiles = self._workshop.tiles(program, self._subject.inputs)
@@ -146,12 +170,9 @@ class _Session:
             elif not compared and (count := int(outcome.never_written(number, values).sum())):
                 self._clues.append(clue("debug_unwritten", name=output.name, count=count, size=values.size))
             self.result.outputs[output.name] = compared
-        exercise, case = self._subject.exercise, self._subject.case
-        if exercise and case and all(each and each.passed for each in self.result.outputs.values()):
-            for marked in case_data(exercise, case).expectation.compare(*arrays, outcome=outcome):
-                if not marked.right:
-                    seen = clue("debug_stricter_marks", count=int(marked.wrong.sum()))
-                    self._clues.append(naming(exercise, marked.operand, seen))
+            if exercise and marked and compared and compared.passed and not marked.right:
+                seen = clue("debug_stricter_marks", count=int(marked.wrong.sum()))
+                self._clues.append(naming(exercise, marked.operand, seen))
 
     def _check_sync(self, program: Program, outputs: Sequence[Output], first: Replayed) -> None:
         inputs = self._subject.inputs
@@ -172,8 +193,9 @@ class _Session:
                 clue("sync_not_run", stop.clue.site, detail=f"{reason.message}\n{reason.detail}")
             ) from None
         self.result.sync = check
-        for output, values in zip(self._subject.with_ties(outputs, arrays), arrays, strict=True):
-            if compared := self._keep_output(output, values, ".pipe_all"):
+        tied = self._subject.with_ties(outputs, arrays)
+        for output, values, marked in zip(tied, arrays, self._marked(arrays), strict=True):
+            if compared := self._keep_output(output, values, marked, ".pipe_all"):
                 self.result.synchronised[output.name] = compared
 
     def _sanitize(self, program: Program, card: Card) -> None:

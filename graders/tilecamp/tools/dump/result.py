@@ -52,9 +52,9 @@ class Dumped:
                 return each.values
         raise KeyError(key)
 
-    def text(self, language: Language | None = None) -> str:
+    def text(self, language: Language | None = None, details: bool = False) -> str:
         language = language or preferred_language()
-        return as_text(parts(self, language), language, self.name)
+        return as_text(parts(self, language), language, self.name, details)
 
     def __repr__(self) -> str:
         return self.text()

@@ -50,11 +50,15 @@ def by_line(rows: Iterable[ProfileRow]) -> list[ProfileRow]:
 class LaunchProfile:
     """Block b runs on core b modulo the number of cores, and takes that core's slots in turn."""
 
-    def __init__(self, counts: LaunchCounts, hand_in: HandIn, index: int = 0, chip: Chip = H100) -> None:
+    def __init__(
+        self, counts: LaunchCounts, hand_in: HandIn, index: int = 0, chip: Chip = H100, on_zeros: bool = False
+    ) -> None:
         self.counts = counts
         self.hand_in = hand_in
         self.index = index
         """Its place among the launches of kernels with this name, from 0."""
+        self.on_zeros = on_zeros
+        """Whether the inputs were zeros in place of the case's, as they are in a sample."""
         self.estimate = Estimate(counts, chip)
         self.chip, self.cores, self.slots = self.estimate.chip, self.estimate.cores, self.estimate.resident
         counted = counts.block_kinds()
@@ -82,7 +86,7 @@ class LaunchProfile:
 
     @property
     def is_exact(self) -> bool:
-        return self.counted_blocks == self.counts.blocks
+        return self.counted_blocks == self.counts.blocks and not self.on_zeros
 
     def microseconds(self, cycles: float) -> float:
         return cycles / self.chip.gpu.megahertz
@@ -127,8 +131,9 @@ class LaunchProfile:
 
     @property
     def peak_teraflops(self) -> float:
-        gpu, on_tensor_cores = self.chip.gpu, any(step.pipe == "TENSOR" for step in self.steps)
-        return gpu.tensor_teraflops if on_tensor_cores else gpu.teraflops
+        """Tensor cores multiply 8-bit numbers at twice the rate that is listed, which is for 16 bits."""
+        gpu, itemsizes = self.chip.gpu, [step.shape[3] for step in self.steps if step.pipe == "TENSOR"]
+        return gpu.tensor_teraflops * (2 if 1 in itemsizes else 1) if itemsizes else gpu.teraflops
 
     @property
     def teraflops(self) -> float:

@@ -18,12 +18,12 @@ from tilecamp.records.report import Finding
 from tilecamp.show.pages import render
 from tilecamp.show.text import findings_text
 from tilecamp.simulator.counting.client import Profiler
-from tilecamp.tools.common import shared_pool
+from tilecamp.tools.common import KernelFailed, shared_pool
 from tilecamp.tools.profile import page
 from tilecamp.tools.profile.analysis import LaunchProfile
 from tilecamp.tools.profile.folder import PAGE, write_folder
 from tilecamp.tools.profile.words import launch_text
-from tilecamp.tools.subject import KernelFailed, Subject, is_script, load_subject
+from tilecamp.tools.subject import Subject, is_script, load_subject
 
 MOST_LAUNCHES = 100
 MOST_BLOCKS = 1 << 24
@@ -72,7 +72,12 @@ class Profile:
 
 
 def _choose(
-    launches: Sequence[LaunchCounts], hand_in: HandIn, kernel_name: str | None, count: int, chip: Chip
+    launches: Sequence[LaunchCounts],
+    hand_in: HandIn,
+    kernel_name: str | None,
+    count: int,
+    chip: Chip,
+    on_zeros: bool,
 ) -> tuple[tuple[LaunchProfile, ...], list[str]]:
     """The launches asked for, and a note about any others."""
     seen: Counter[str] = Counter()
@@ -90,7 +95,7 @@ def _choose(
     notes = []
     if len(chosen) != len(launches) or len(chosen) != count:
         notes.append(say("profile_chosen", preferred_language(), count=len(chosen), names=names))
-    return tuple(LaunchProfile(launch, hand_in, index, chip) for launch, index in chosen), notes
+    return tuple(LaunchProfile(launch, hand_in, index, chip, on_zeros) for launch, index in chosen), notes
 
 
 def _in_all(counted: Counted, subject: Subject) -> Iterator[str]:
@@ -145,14 +150,15 @@ def profile(
             first = next(each.candidates[0] for each in program.launches if len(each.candidates) > 1)
             notes.append(say("profile_first_candidate", language, label=printable(first.label, 200)))
         with Profiler(shared_pool(), subject.language, arch) as profiler:
-            too_large = not sample and sum(program.storage_bytes) > limits.SIMULATED_BYTES
-            if too_large:
+            if not sample and sum(program.storage_bytes) > limits.SIMULATED_BYTES:
                 raise UsageError("profile_too_large")
             counted = profiler.sample(program) if sample else profiler.count(program, subject.inputs)
         if not sample and any(seen.key in TOO_LARGE for seen in counted.clues):
             raise UsageError("profile_too_large")
         if counted.finished and not sample:
             notes += _in_all(counted, subject)
+        if sample and subject.exercise and (timed := subject.exercise.benchmark) and not timed.estimated:
+            notes.append(say("profile_values_decide", language))
         clues = subject.with_refusals(shared_pool(), program, counted.clues)
     findings = subject.findings(seen for seen in clues if catalogue()[seen.key].severity != "note")
     if not counted.finished:
@@ -160,6 +166,6 @@ def profile(
     with_blocks = [launch for launch in counted.launches if launch.runs]
     if not with_blocks:
         raise UsageError("profile_no_launch", name=name)
-    launches, about_others = _choose(with_blocks, hand_in, kernel_name, launch_count, chip_for(arch))
+    launches, about_others = _choose(with_blocks, hand_in, kernel_name, launch_count, chip_for(arch), sample)
     result = Profile(name, launches, (*notes, *about_others), tuple(findings))
     return result if output is None else result.save(output)

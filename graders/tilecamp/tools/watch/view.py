@@ -17,6 +17,7 @@ from tilecamp.records.report import Finding
 from tilecamp.show.pages import Languages, render
 from tilecamp.show.tensors.scene import MOST_BOXES, Scene
 from tilecamp.show.tensors.web import scenes_html
+from tilecamp.show.text import finding_text
 from tilecamp.tools.watch.listing import lines_around
 from tilecamp.tools.watch.packing import pack
 from tilecamp.tools.watch.player import LIT_LINE, SCOPES, player_settings
@@ -48,10 +49,15 @@ class StepView:
         *,
         most_blocks: int = MOST_BLOCKS,
         is_substitute: bool = False,
+        follows_check: bool = False,
     ) -> None:
-        """`is_substitute` says that a check's finding is about a smaller case than this one."""
+        """A view that `follows_check` stands below a check's findings, and so does not state its own.
+
+        `is_substitute` says that the check's finding is about a smaller case than this one.
+        """
         self.finding = finding
-        """What went wrong in the case that is shown, if anything did."""
+        """What went wrong, if anything did. It may be about another case, which could not be run."""
+        self._stated = None if follows_check else finding
         self._run, self._focus, self._case, self._is_substitute = run, focus, case, is_substitute
         self._stage = Stage(run, focus, most_blocks)
         self._is_arranged = self._stage.launch.kernel in run.arranged
@@ -70,7 +76,9 @@ class StepView:
         write_whole(Path(path), page.encode())
 
     def __repr__(self) -> str:
-        return say("viewer_repr", preferred_language())
+        language = preferred_language()
+        stated = f"{finding_text(self._stated, '', language)}\n\n" if self._stated else ""
+        return stated + say("viewer_repr", language)
 
     def _repr_html_(self) -> str:
         return self.html
@@ -151,6 +159,7 @@ class StepView:
             "tools/watch/view.html",
             case=self._case,
             is_substitute=self._is_substitute,
+            stated=self._stated,
             stage=self._stage,
             focus=self._focus,
             launches=len(self._run.launches),

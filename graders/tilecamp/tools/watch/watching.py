@@ -20,19 +20,12 @@ from tilecamp.judge.trial import severity
 from tilecamp.languages.interface import language_of
 from tilecamp.messages import kind_of
 from tilecamp.records.clues import Clue, Site, Stop
-from tilecamp.records.errors import UsageError, UserError
+from tilecamp.records.errors import UsageError
 from tilecamp.records.report import ExerciseResult, Finding
 from tilecamp.records.settings import Settings, find_settings
 from tilecamp.sandbox.pool import Pool
-from tilecamp.tools.common import shared_pool
-from tilecamp.tools.subject import (
-    KernelFailed,
-    Subject,
-    from_exercise,
-    is_script,
-    is_worth_compiling,
-    load_subject,
-)
+from tilecamp.tools.common import KernelFailed, shared_pool, typed_case
+from tilecamp.tools.subject import Subject, from_exercise, is_script, is_worth_compiling, load_subject
 from tilecamp.tools.trace.blocks import Block, block_number
 from tilecamp.tools.watch.recorder import WatchClient
 from tilecamp.tools.watch.run import WatchedRun, fault_in, opening
@@ -111,7 +104,9 @@ def view_at_fault(
     if is_substitute:
         finding = watcher.finding(replace(run.clues[0], site=focus.site), case)
     title = f"{result.id}  {label(case)}"
-    return StepView(run, focus, title, finding, most_blocks=most_blocks, is_substitute=is_substitute)
+    return StepView(
+        run, focus, title, finding, most_blocks=most_blocks, is_substitute=is_substitute, follows_check=True
+    )
 
 
 def fault_view(result: ExerciseResult, folder: str | os.PathLike[str]) -> StepView | None:
@@ -132,10 +127,7 @@ def _scouted(exercise: Exercise) -> list[Case]:
 
 
 def _asked_case(exercise: Exercise, text: str) -> Case:
-    try:
-        case = parse_token(exercise, text)
-    except UserError as error:
-        raise UsageError("bad_case", reason=error) from None
+    case = typed_case(exercise, text)
     if _elements(exercise, case) > ASKED_ELEMENTS:
         raise UsageError("viewer_large_case", most=f"{ASKED_ELEMENTS:,}")
     return case
@@ -223,7 +215,9 @@ def watch(
     if is_worth_compiling(clues := run.clues):
         subject, pool = from_exercise(spec, path, chosen), shared_pool()
         clues = subject.with_refusals(pool, subject.capture(pool), clues)
-    finding = watcher.finding(clues[0], chosen) if clues else None
+    # A fault may keep a case from running at all, as a Triton tile that is no power of two does.
+    faults = [(seen, chosen) for seen in clues] + [each for each in obstacles if severity(each[0]) == "error"]
+    finding = watcher.finding(*faults[0]) if faults else None
     return StepView(run, opening(run, block, launch), f"{exercise}  {label(chosen)}", finding)
 
 
