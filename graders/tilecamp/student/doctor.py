@@ -68,7 +68,7 @@ def overview() -> list[Check]:
 
 def examine(folder: Path) -> list[Check]:
     """Every check. More is needed in a folder that holds hand-ins than in a student's."""
-    # The judge brings NumPy with it, which `overview` has no time for.
+    # Imported here: the judge loads NumPy, and `overview` must start quickly.
     from tilecamp.judge.conditions import Conditions
     from tilecamp.judge.grading import mismatches
 

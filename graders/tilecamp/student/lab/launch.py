@@ -36,7 +36,7 @@ def find_course() -> Path:
     for folder in (here, *here.parents):
         if os.path.isfile(folder / RECORD_NAME):
             return folder
-    # Fetched tasks with nothing of ours around them. Further up, they would be a stranger's.
+    # Fetched tasks have no record. They are looked for only this near, since others' may lie further up.
     if task_folders(here) and not is_instructors(here):
         return here
     if here.name in task_folders(here.parent) and not is_instructors(here.parent):

@@ -77,6 +77,6 @@ def dump(
     ran = dumped.replayed.outcome.clues
     if dumped.on_gpu or not is_worth_compiling(ran):
         return dumped
-    # Probes are no code for the compiler, so it is given the kernel without them.
+    # The compiler cannot take probes, so the kernel is captured again without them.
     clues = subject.with_refusals(pool, subject.capture(pool), ran)
     return replace(dumped, findings=(*subject.findings(clues), *dumped.findings[len(ran) :]))

@@ -88,7 +88,10 @@ class LiveLaunch:
 
 
 def _storage(memory: Array, dtype: str, is_fresh: bool) -> Storage:
-    """Poison stays unwritten from launch to launch. Among integers it is -1, which may well be meant."""
+    """An element that still has the bits of fresh memory counts as unwritten, from launch to launch.
+
+    As an integer those bits are -1, which is a valid value, so integers count only in an untouched tensor.
+    """
     storage = Storage(len(memory))
     storage.data[: len(memory)] = memory
     unwritten = is_poison(storage.elements(dtype))

@@ -165,7 +165,7 @@ def _returned(recording: TraceLog, result: Any) -> Iterator[tuple[Array, Array]]
             values = window(bytes_of(tensor).view(DTYPES[view.dtype]), view)
             unwritten = is_poison(values)
             if not is_float(view.dtype):
-                # Among integers poison is -1, which may well be meant. The simulator knows.
+                # An unwritten integer reads as -1, which a kernel may also store. The marks tell which.
                 storage = recording.storages.get(storage_of(tensor)[0])
                 unwritten = unwritten & (window(storage.marks(view.dtype), view) == 0 if storage else False)
             yield values, np.atleast_1d(unwritten)

@@ -41,7 +41,7 @@ UNASKED_ELEMENTS, UNASKED_SECONDS, UNASKED_CASES = 1 << 20, 3, 2
 ASKED_ELEMENTS = 1 << 23
 SCOUTED_CASES, SCOUTED_ACCESSES = 8, 300
 ROOMIER_CASES = 3
-"""Tried as well, in case the smallest are slivers."""
+"""Larger cases that are tried too, in case the smallest are mostly padding."""
 
 
 def _elements(exercise: Exercise, case: Case) -> int:
