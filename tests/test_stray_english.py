@@ -30,7 +30,7 @@ CHINESE = re.compile("[\u4e00-\u9fff]")
 TYPED = {
     *("cpu", "auto", "remote", "native", "normal", "none", "random", "reflection", "solutions", "site"),
     *("rope", "swiglu", "xlsx", "zip", "https", "fanhua", "feature", "tilingkey", "fuzz", "import"),
-    *("Pass", "Failed", "Canvas", "Moodle"),
+    *("Pass", "Failed", "Canvas", "Blackboard", "Moodle"),
 }
 """Values and names that a help text quotes."""
 

@@ -34,7 +34,8 @@ from tilecamp.installed import can_run_workers, is_thin
 from tilecamp.messages import preferred_language, say
 from tilecamp.records.errors import UserError
 from tilecamp.sandbox.worker import GraderFault
-from tilecamp.tools.common import KernelFailed, exit_status_of, needs_libraries
+from tilecamp.tools.common import needs_libraries
+from tilecamp.tools.failures import KernelFailed, exit_status_of
 from tilecamp.version import __version__
 
 USAGE_OR_NOT_GRADED = 2

@@ -40,7 +40,7 @@ def _profile(options: argparse.Namespace) -> int:
     import shlex
 
     from tilecamp.records.errors import UsageError
-    from tilecamp.tools.common import exit_status_of
+    from tilecamp.tools.failures import exit_status_of
     from tilecamp.tools.profile.profiling import profile
 
     if options.target and not options.target.lower().endswith(".py"):

@@ -58,8 +58,8 @@ def _run(options: argparse.Namespace) -> int:
 
 
 def _dump(options: argparse.Namespace) -> int:
-    from tilecamp.tools.common import exit_status_of
     from tilecamp.tools.dump.tool import dump
+    from tilecamp.tools.failures import exit_status_of
 
     chosen = ("target", "folder", "case", "device", "save_to", "arguments", "kernel_name")
     dumped = dump(**{name: getattr(options, name) for name in chosen})

@@ -32,7 +32,7 @@ def _watch(options: argparse.Namespace) -> int:
     from tilecamp.messages import preferred_language, say
     from tilecamp.records.errors import UsageError
     from tilecamp.show.text import finding_text
-    from tilecamp.tools.common import KernelFailed
+    from tilecamp.tools.failures import KernelFailed
     from tilecamp.tools.watch.watching import watch
 
     path, language = Path(options.to or f"{Path(options.exercise).stem}.watch.html"), preferred_language()

@@ -26,7 +26,7 @@ from tilecamp.student.progress import LastCheck, LastLog, Snapshot, remember, re
 from tilecamp.student.runners.choosing import is_remote, runner_for
 from tilecamp.student.runners.interface import Checking, Runner
 from tilecamp.student.runners.local import stopping_workers
-from tilecamp.tools.common import typed_case
+from tilecamp.tools.failures import typed_case
 
 
 def existing_folder(folder: str | os.PathLike[str]) -> Path:

@@ -1,47 +1,21 @@
-"""What the tools and checks share: workers, a device, a typed case, and how a failure is reported."""
+"""What every tool and check needs: workers and a device."""
 
 import atexit
 import os
 import sys
-from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import TYPE_CHECKING
 
-from tilecamp.exercises.cases import parse_token
-from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.gpu.discovery import NO_DEVICE, NO_DRIVER, Card, find_gpu
 from tilecamp.hardware.features import lacked_by
 from tilecamp.messages import preferred_language, say
-from tilecamp.records.errors import UsageError, UserError
-from tilecamp.records.report import Finding
+from tilecamp.records.errors import UsageError
 from tilecamp.records.settings import DEVICES, STUDENT_DEVICES, DeviceChoice
 from tilecamp.sandbox.policy import IsolationError
 from tilecamp.sandbox.pool import Pool
-from tilecamp.show.text import findings_text
 
-
-class KernelFailed(UserError):
-    """The function or its kernel is at fault, and not the request. The text is that of the findings."""
-
-    def __init__(self, name: str, findings: Sequence[Finding]) -> None:
-        self.name, self.findings = name, tuple(findings)
-        super().__init__(self.text())
-
-    def text(self, details: bool = False) -> str:
-        return findings_text(self.findings, self.name, preferred_language(), details)
-
-
-def exit_status_of(findings: Iterable[Finding]) -> int:
-    """1 if the kernel is at fault, 2 if something that was asked for could not be done, and else 0."""
-    severities = {found.severity for found in findings}
-    return 1 if "error" in severities else 2 if "not_graded" in severities else 0
-
-
-def typed_case(exercise: Exercise, token: str) -> Case:
-    """The case that a user gave after `--case`. Raises UsageError."""
-    try:
-        return parse_token(exercise, token)
-    except UserError as error:
-        raise UsageError("bad_case", reason=error) from None
+if TYPE_CHECKING:
+    from tilecamp.exercises.spec import Exercise
 
 
 def needs_libraries(what: str) -> UsageError:
@@ -78,7 +52,7 @@ def device_choice(device: str | None) -> DeviceChoice:
     return "auto"
 
 
-def chosen_card(device: str | None, exercise: Exercise | None = None) -> Card | None:
+def chosen_card(device: str | None, exercise: "Exercise | None" = None) -> Card | None:
     """The GPU that `auto`, `cpu` or `cuda` stands for, if it suits the exercise. None means the simulator."""
     chosen = device_choice(device)
     found = None if chosen == "cpu" else find_gpu()

@@ -42,7 +42,7 @@ from tilecamp.sandbox.pool import Pool
 from tilecamp.simulator.client import Inspector
 from tilecamp.simulator.gaps import compiling_is_on
 from tilecamp.tools.case_file import CaseCall, OutputSpec, beside, read_case_file
-from tilecamp.tools.common import KernelFailed, typed_case
+from tilecamp.tools.failures import KernelFailed, typed_case
 from tilecamp.tools.run.script import Script, ScriptCommand
 
 

@@ -7,7 +7,8 @@ from debug_support import KERNELS, write_case
 from doc_examples import run_page
 from support import ROOT
 from tilecamp.simulator.client import Simulator
-from tilecamp.tools.common import KernelFailed, shared_pool
+from tilecamp.tools.common import shared_pool
+from tilecamp.tools.failures import KernelFailed
 from tilecamp.tools.subject import load_subject
 
 VECTOR = {"shape": [40], "dtype": "float32"}

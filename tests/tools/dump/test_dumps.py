@@ -11,9 +11,9 @@ from probed_kernels import KERNELS, LAZY, files_in, ramp, subject_of, tile_subje
 from support import ROOT
 from tilecamp.languages import probe_calls
 from tilecamp.records.errors import UsageError
-from tilecamp.tools.common import KernelFailed
 from tilecamp.tools.dump.files import as_words
 from tilecamp.tools.dump.tool import run_with_dumps
+from tilecamp.tools.failures import KernelFailed
 
 SMALL = ramp((4, 64))
 

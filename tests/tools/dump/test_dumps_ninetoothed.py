@@ -10,8 +10,8 @@ import pytest
 from probed_kernels import ramp, subject_of
 from support import edited
 from tilecamp.languages.triton.interception import intercepted
-from tilecamp.tools.common import KernelFailed
 from tilecamp.tools.dump.tool import run_with_dumps
+from tilecamp.tools.failures import KernelFailed
 
 SOURCE = """import ninetoothed
 import ninetoothed.language as ntl

@@ -10,12 +10,12 @@ from tilecamp.records.clues import printable
 from tilecamp.records.report import Device, Finding
 from tilecamp.show.parts import Heading, Part, Rows, Verbatim, as_html, as_text
 from tilecamp.show.text import device_line
-from tilecamp.tools.common import exit_status_of
 from tilecamp.tools.compare.report import Compared
 from tilecamp.tools.debug.nsight import METRICS, Counters
 from tilecamp.tools.debug.sync_check import SyncCheck
 from tilecamp.tools.dump.result import Dumped
 from tilecamp.tools.dump.result import parts as dumped_parts
+from tilecamp.tools.failures import exit_status_of
 
 SHOWN_KERNELS = 6
 SYNC_VERDICTS = {

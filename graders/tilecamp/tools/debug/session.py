@@ -24,7 +24,7 @@ from tilecamp.sandbox.worker import GraderFault
 from tilecamp.simulator.client import Inspector, Replayed
 from tilecamp.simulator.emulator_client import Emulator
 from tilecamp.simulator.stand_in_client import BackedSimulator
-from tilecamp.tools.common import KernelFailed, chosen_card, shared_pool
+from tilecamp.tools.common import chosen_card, shared_pool
 from tilecamp.tools.compare.report import Compared, compare_arrays
 from tilecamp.tools.compare.rule import Thresholds
 from tilecamp.tools.debug import nsight, sanitizer
@@ -34,6 +34,7 @@ from tilecamp.tools.debug.result import Debugged, StepTime
 from tilecamp.tools.debug.sync_check import check_sync
 from tilecamp.tools.debug.workspace import Workspace
 from tilecamp.tools.dump.tool import run_with_dumps
+from tilecamp.tools.failures import KernelFailed
 from tilecamp.tools.subject import Output, Subject, load_subject
 
 TIMED_RUNS = 30

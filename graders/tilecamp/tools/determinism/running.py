@@ -25,13 +25,13 @@ from tilecamp.records.report import Finding
 from tilecamp.sandbox.pool import Pool
 from tilecamp.sandbox.worker import GraderFault
 from tilecamp.simulator.client import Simulator
-from tilecamp.tools.common import KernelFailed
 from tilecamp.tools.compare.rule import Thresholds, measure
 from tilecamp.tools.determinism.cases import Notes, Way
 from tilecamp.tools.determinism.gpu import RepeatingCuda
 from tilecamp.tools.determinism.report import Measurement
 from tilecamp.tools.determinism.subjects import subject_of
 from tilecamp.tools.determinism.tally import RepeatCounter
+from tilecamp.tools.failures import KernelFailed
 from tilecamp.tools.subject import Subject
 
 GPU_RUNS, SIMULATOR_RUNS = 20, 5

@@ -18,7 +18,8 @@ from tilecamp.records.report import Finding
 from tilecamp.show.pages import render
 from tilecamp.show.text import findings_text
 from tilecamp.simulator.counting.client import Profiler
-from tilecamp.tools.common import KernelFailed, shared_pool
+from tilecamp.tools.common import shared_pool
+from tilecamp.tools.failures import KernelFailed
 from tilecamp.tools.profile import page
 from tilecamp.tools.profile.analysis import LaunchProfile
 from tilecamp.tools.profile.folder import PAGE, write_folder

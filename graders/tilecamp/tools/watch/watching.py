@@ -24,7 +24,8 @@ from tilecamp.records.errors import UsageError
 from tilecamp.records.report import ExerciseResult, Finding
 from tilecamp.records.settings import Settings, find_settings
 from tilecamp.sandbox.pool import Pool
-from tilecamp.tools.common import KernelFailed, shared_pool, typed_case
+from tilecamp.tools.common import shared_pool
+from tilecamp.tools.failures import KernelFailed, typed_case
 from tilecamp.tools.subject import Subject, from_exercise, is_script, is_worth_compiling, load_subject
 from tilecamp.tools.trace.blocks import Block, block_number
 from tilecamp.tools.watch.recorder import WatchClient
