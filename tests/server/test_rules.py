@@ -170,3 +170,36 @@ def test_a_hand_in_in_the_exchange_is_graded_as_it_arrives(course, tmp_path):
             course.nbgrader(step, "solo")
     as_student("fetch_feedback", "solo", f"--student={own}")
     assert len(list(home.glob("solo/feedback/*/solo.html"))) == 1
+
+
+def test_a_task_is_offered_only_once_it_is_released(course, tmp_path):
+    copy, held = course.root / "assignments" / "solo", tmp_path / "held"
+    copy.rename(held)
+    with serving(course.root) as server:
+        assert [each.name for each in decoded(server.get(protocol.ACCOUNT, "cy"), Account).tasks] == ["pairs"]
+        assert refusal(server.send("cy", work("x"), "solo")) == (404, "serve_unknown_task")
+        assert "solo" not in server.get("leaderboard", "cy").text
+        held.rename(copy)
+        assert task_state(server, "cy", "solo").receipts == ()
+        copy.rename(held)
+        assert server.submit("cy", work("x"), "solo").attempt == 1
+
+
+@pytest.mark.parametrize(("attempt", "log_points"), [("last", 2), ("best", 1)])
+def test_an_attempt_that_does_not_count_has_true_points_after_a_build(tmp_path, attempt, log_points):
+    top = f'attempt = "{attempt}"\n'
+    course = small_course(tmp_path, top)
+    with serving(course.root) as server:
+        first = server.submit("cy", work("a"), "solo")
+        server.submit("cy", work("b"), "solo")
+        server.feedback("cy", "solo")
+        rebuild(course, top + SYLLABUS.replace("doctor = 2", "doctor = 1"), apply=True)
+        told = server.feedback("cy", "solo", first.id)
+    assert (told.parts[-1].points, told.parts[-1].max_points, told.total) == (log_points, log_points, 1)
+    assert any("taken its place" in line for line in told.lines["en"]) == (attempt == "last")
+
+
+def test_a_server_that_stops_names_the_hand_ins_that_no_total_has_yet(course):
+    with serving(course.root) as server, StaffCourse(course.root).lock("solo"):
+        server.submit("cy", work("x"), "solo")
+        assert "cy's hand-in for solo has a receipt" in server.stop().stdout

@@ -2,6 +2,7 @@
 
 from tilecamp.classroom.grading.seed import alias
 from tilecamp.exercises.syllabus import TaskPlan
+from tilecamp.records.syllabus import TaskEntry
 from tilecamp.server.context import ServerContext
 from tilecamp.server.protocol import Account, TaskState
 from tilecamp.server.submitting import attempts_left, own_entries
@@ -11,15 +12,15 @@ from tilecamp.version import __version__
 
 async def account(context: ServerContext, user: Identity) -> Account:
     tasks = await context.read(
-        lambda book: tuple(_task_state(context, name, user.name) for name in context.course.task_names())
+        lambda book: tuple(_task_state(context, each, user.name) for each in context.staff.released.values())
     )
     known_as = alias(context.staff.seed, user.name)
     return Account(version=__version__, name=user.name, staff=user.staff, alias=known_as, tasks=tasks)
 
 
-def _task_state(context: ServerContext, task: str, student: str) -> TaskState:
+def _task_state(context: ServerContext, entry: TaskEntry, student: str) -> TaskState:
+    task, plan = entry.name, TaskPlan(entry, (), ())
     entries, (due, closed) = own_entries(context, task, student), context.staff.dates(task, student)
-    plan = TaskPlan(context.course.syllabus.entries[task], (), ())
     return TaskState(
         name=task,
         title={"en": plan.title("en"), "zh": plan.title("zh")},

@@ -16,7 +16,7 @@ from tilecamp.files import folder_contents
 from tilecamp.server.context import ServerContext
 from tilecamp.server.refusals import RequestRefused
 from tilecamp.server.served_course import CourseVersion
-from tilecamp.server.submitting import accept, receipt_id
+from tilecamp.server.submitting import accept, receipt_id, require_task
 
 SETTLE_SECONDS = 2
 """`nbgrader submit` copies in place. A hand-in is whole once it has its last file and stops changing."""
@@ -69,11 +69,12 @@ class ExchangeWatcher:
             if age > LOOK_AGAIN_SECONDS:
                 raise CourseError("serve_inbound_unfinished")
             return
-        # Anyone can put any name on a folder there. `nbgrader collect` warns a person, and here is none.
+        # Anyone can put any name on a folder there. `nbgrader collect` only warns, but nobody watches here.
         if self._exchange.check_owner and (owner := account_name(status.st_uid)) != entry.student:
             raise CourseError("class_other_owner", name=entry.path.name, owner=owner)
         if not self._context.served.is_enrolled(entry.student):
             raise CourseError("class_not_enrolled", student=entry.student)
+        require_task(self._context, task)
         with tempfile.TemporaryDirectory(dir=self._context.folder) as scratch:
             files = folder_contents(drafted(self._exchange, entry, Path(scratch, task)))
         del files[TIMESTAMP]

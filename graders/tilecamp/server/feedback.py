@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from tilecamp.classroom.course import CourseError
 from tilecamp.classroom.feedback.writing import current_page
 from tilecamp.classroom.grading import gradebook
+from tilecamp.classroom.grading.attempts import best_counts, kept_marks
 from tilecamp.classroom.grading.marks import Mark
 from tilecamp.classroom.grading.policy_words import policy_lines
 from tilecamp.classroom.grading.totals import Total, dates, readable_mark, total
@@ -74,7 +75,7 @@ def _feedback(context: ServerContext, student: str, entry: LedgerEntry, book: An
     if entry.state == "waiting":
         return replace(_bare(context, student, entry), job=receipt.id)
     if (mark := context.ledger.mark(receipt)) is None:
-        return _with_lines(_bare(context, student, entry), None)
+        return _with_lines(_bare(context, student, entry))
     task = context.staff.task(receipt.task)
     records = context.staff.records(book, task)
     standing, counting = total(records, student), readable_mark(records, student)
@@ -85,9 +86,13 @@ def _feedback(context: ServerContext, student: str, entry: LedgerEntry, book: An
         if entry.state == "not_graded" and not standing.not_graded:
             context.marker.graded(receipt)
             entry = context.ledger.entry(receipt)
+    else:
+        # Where the best attempt counts, a regrade judges the others again too.
+        kept = kept_marks(context.course, task.name, student) if best_counts(context.course) else ()
+        mark = next((each for each in kept if each.is_for(mark.hand_in, mark.paper)), mark)
     told = _bare(context, student, entry)
     if told.level == "nothing":
-        return _with_lines(told, None)
+        return _with_lines(told)
     told = replace(told, notes=mark.paper.notes)
     # A hand-in that uses no attempt shows no points, or a fault could be provoked to get a free try.
     if told.state == "graded":
@@ -100,7 +105,7 @@ def _feedback(context: ServerContext, student: str, entry: LedgerEntry, book: An
         )
     if told.level == "findings":
         told = _with_findings(context, told, task, mark)
-    return _with_lines(told, standing)
+    return _with_lines(told, standing, counts)
 
 
 def _bare(context: ServerContext, student: str, entry: LedgerEntry) -> Feedback:
@@ -123,7 +128,9 @@ def _score(part: Part, mark: Mark, standing: Total | None) -> PartScore:
     if standing and part.cell in standing.by_hand:
         points = standing.cells[part.cell]
         verdict = "pass" if (points or 0) >= part.max_points else "fail"
-    return PartScore(cell=part.cell, verdict=verdict, points=points, max_points=part.max_points)
+    # An attempt that was replaced is not judged again, and keeps the points that the task had then.
+    most = result.max_points if result and points is not None and not standing else part.max_points
+    return PartScore(cell=part.cell, verdict=verdict, points=points, max_points=most)
 
 
 def _log_faults(task: Task, mark: Mark) -> tuple[Finding, ...]:
@@ -170,16 +177,18 @@ def _check_in_public(context: ServerContext, receipt: Receipt, exercises: Sequen
     context.ledger.keep_check(receipt, check)
 
 
-def _with_lines(told: Feedback, standing: Total | None) -> Feedback:
-    return replace(told, lines={each: tuple(_lines(told, standing, each)) for each in LANGUAGE_NAMES})
+def _with_lines(told: Feedback, standing: Total | None = None, counts: bool = False) -> Feedback:
+    return replace(told, lines={each: tuple(_lines(told, standing, counts, each)) for each in LANGUAGE_NAMES})
 
 
-def _lines(told: Feedback, standing: Total | None, language: Language) -> Iterator[str]:
+def _lines(told: Feedback, standing: Total | None, counts: bool, language: Language) -> Iterator[str]:
     if told.state == "not_graded":
         yield say("serve_not_graded", language)
     elif told.level == "nothing":
         yield say("serve_marks_held", language)
     elif standing:
+        if told.total is not None and not (counts or standing.attempts):
+            yield say("serve_other_counts", language)
         if standing.by_hand and told.total is not None:
             marks = ", ".join(f"{cell} {standing.cells[cell]:g}" for cell in standing.by_hand)
             yield say("serve_marked_by_hand", language, marks=marks)

@@ -46,10 +46,9 @@ class Board:
 
 
 def timed_tasks(context: ServerContext) -> list[str]:
-    entries = context.course.syllabus.entries.values()
     return [
         entry.name
-        for entry in entries
+        for entry in context.staff.released.values()
         if any(name in EXERCISES and EXERCISES[name].benchmark for name in entry.exercises)
     ]
 

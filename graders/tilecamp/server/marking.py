@@ -69,6 +69,8 @@ class Marker:
         self._stopping.set()
         self._news.set()
         self._writer.join()
+        for receipt in (each.receipt for each in self._ledger.entries() if not each.placed):
+            log.warning(told("serve_left_unplaced", student=receipt.student, task=receipt.task))
 
     def resume(self) -> None:
         """Take up every hand-in that is not graded yet."""

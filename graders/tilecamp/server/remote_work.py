@@ -96,7 +96,7 @@ class RemoteWork:
     def __init__(self, context: ServerContext, student: str, task: str) -> None:
         self._context, self._student, self._task = context, student, task
         self._course, self._seed = context.course, context.staff.seed
-        self._conditions = context.public_conditions
+        self._released, self._conditions = context.staff.released, context.public_conditions
         if task:
             require_task(context, task)
 
@@ -149,7 +149,7 @@ class RemoteWork:
 
     def doctor(self, request: DoctorRequest) -> MadeLog:
         """A worker of each of the course's languages must get as far as calling an empty answer."""
-        names = (name for entry in self._course.syllabus.entries.values() for name in entry.exercises)
+        names = (name for entry in self._released.values() for name in entry.exercises)
         examples = {EXERCISES[name].language: EXERCISES[name] for name in names if name in EXERCISES}
         language, device = self._course.languages[0], self._conditions.device
         found = [(name, versions()[name]) for name in ("tilecamp", "python", "torch")]
@@ -213,10 +213,9 @@ class RemoteWork:
         return signing_key(self._course, self._seed).sign(made, self._student)
 
     def _plans(self, wanted: Callable[[TaskEntry], bool]) -> Iterator[TaskPlan]:
-        """Of the tasks whose entries in the syllabus are wanted, beginning with the request's own."""
-        entries = self._course.syllabus.entries
-        names = sorted(entries, key=lambda name: name != self._task)
-        return (self._course.plan(name) for name in names if wanted(entries[name]))
+        """Of the released tasks that are wanted, beginning with the request's own."""
+        names = sorted(self._released, key=lambda name: name != self._task)
+        return (self._course.plan(name) for name in names if wanted(self._released[name]))
 
     def _exercise(self, name: str) -> Exercise:
         """One that the course sets, or else one of the library's. An instructor's draft is neither."""

@@ -4,7 +4,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -31,7 +31,7 @@ from tilecamp.records.errors import UserError
 from tilecamp.records.settings import FILE_NAME, SettingsError
 
 READ_AGAIN_SECONDS = 5
-"""While the course cannot be used. What mends it may be in no watched file, but in the gradebook."""
+"""While the course cannot be used. What fixes it may be in no watched file, but in the gradebook."""
 
 log = logging.getLogger("tilecamp")
 
@@ -39,7 +39,7 @@ log = logging.getLogger("tilecamp")
 class CourseVersion(StaffCourse):
     """One reading of the course's files. Raises UserError if they cannot be used."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, released_before: Collection[str] = ()) -> None:
         super().__init__(folder)
         self.rules = self.course.settings.serving
         known = self.course.task_names()
@@ -48,6 +48,12 @@ class CourseVersion(StaffCourse):
         if unknown := [name for name in named if name not in known]:
             problem = told("class_unknown_task", task=unknown[0], known=", ".join(known))
             raise SettingsError(f"{folder / FILE_NAME}: `server`: {problem}")
+        self.released = {
+            name: entry
+            for name, entry in self.course.syllabus.entries.items()
+            if name in released_before or self._is_released(name)
+        }
+        """The tasks that students are shown. One stays while its students' copy is being made again."""
         self._book = open_gradebook(self.course.coursedir)
         self._tasks: dict[str, Task] = {}
         with self.book() as book:
@@ -55,6 +61,10 @@ class CourseVersion(StaffCourse):
             self.roster = {each for (each,) in book.db.query(Student.id)}
             """As it was when last seen, for when the gradebook cannot be read."""
         self.seed = seed.course_seed(self.course.private)
+
+    def _is_released(self, task: str) -> bool:
+        notebook = self.course.folder("release", task) / f"{task}.ipynb"
+        return notebook.is_file() or bool(self.course.students("submitted", task))
 
     def task(self, name: str) -> Task:
         if name not in self._tasks:
@@ -116,7 +126,7 @@ class ServedCourse:
                 return
             self._stamps, self._read_again_at = stamps, math.inf
             try:
-                self.version, self.problem = CourseVersion(self._root), ""
+                self.version, self.problem = CourseVersion(self._root, self.version.released), ""
             except (UserError, OSError, SQLAlchemyError) as error:
                 if self.problem != str(error):
                     log.error(told("serve_course_unusable", reason=error))

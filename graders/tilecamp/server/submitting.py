@@ -22,7 +22,7 @@ from tilecamp.server.uploads import check_files, collected
 
 
 def require_task(context: ServerContext, task: str) -> None:
-    if task not in (known := context.course.task_names()):
+    if task not in (known := context.staff.released):
         raise RequestRefused(404, "serve_unknown_task", task=task, known=", ".join(known))
 
 
