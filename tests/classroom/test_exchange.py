@@ -127,3 +127,18 @@ def test_collect_says_when_late_work_replaces_work_that_was_on_time(course, exch
     assert (kept.read_text(), taken("by-email")) == ("0", "3")
     assert collect([("extended", 5)], "--before-duedate") == []
     assert [taken(student) for student in ("at-once", "in-turn", "extended", "late")] == ["1", "1", "3", "4"]
+
+
+def test_collect_loses_no_work_that_came_by_another_way(course, exchange):
+    with StaffCourse(course.root).gradebook() as book:
+        book.add_assignment("task2", duedate="2030-01-04 00:00:00 UTC")
+    for student, day in {"older": 1, "newer": 3, "late": 5}.items():
+        course.hand_in(student, {"day.txt": "2", "timestamp.txt": "2030-01-02 00:00:00 UTC"})
+        entry = exchange / "tilecamp/inbound" / f"{student}+task2+2030-01-0{day} 00:00:00.000000 UTC+x"
+        entry.mkdir(parents=True)
+        (entry / "day.txt").write_text(str(day))
+    course.nbgrader("collect", "task2", "--before-duedate")
+    taken = {path.parts[-3]: path.read_text() for path in course.root.glob("submitted/*/task2/day.txt")}
+    assert taken == {"older": "2", "newer": "3", "late": "2"}
+    (kept,) = course.root.glob(".tilecamp/replaced/newer/task2/*/day.txt")
+    assert kept.read_text() == "2"

@@ -86,18 +86,17 @@ def _fits_group(
         return False
     if not (others and due and entry.time > due):
         return True
-    # Work without a time stamp is never late.
-    on_time = [each for each in earlier if (sent_at(course, task, each) or due) <= due]
+    on_time = [each for each in earlier if not _is_late(sent_at(course, task, each), due)]
     on_time += [each for each in others if any(one.time <= due for one in sent.get(each, ()))]
     if on_time and exchange.before_duedate and all(each.time > due for each in sent[student]):
         log.info(told("groups_late_left", student=student, other=on_time[0]))
-        if (sent_at(course, task, student) or due) > due:
+        if _is_late(sent_at(course, task, student), due):
             keep_replaced(course, course.folder("submitted", task, student), f"{student}/{task}")
         return False
     if (
         on_time
         and not exchange.before_duedate
-        and _wanted(exchange, entry, course.folder("submitted", task, student))
+        and _wanted(exchange, entry, course.folder("submitted", task, student), due)
     ):
         log.warning(told("groups_late_replaces", student=student, other=on_time[0], task=task))
     return True
@@ -139,22 +138,25 @@ def _collect_one(
     task = course.coursedir.assignment_id
     destination = course.folder("submitted", task, entry.student)
     recover(destination)
-    if not _wanted(exchange, entry, destination):
-        key = "class_nothing_newer" if exchange.update else "class_collected_before"
+    if not _wanted(exchange, entry, destination, due):
+        key = (
+            "class_nothing_newer" if exchange.update or exchange.before_duedate else "class_collected_before"
+        )
         log.info(told(key, student=entry.student))
         return
-    late, had_work = bool(due and entry.time > due), os.path.lexists(destination)
+    late, had_work = _is_late(entry.time, due), os.path.lexists(destination)
     have = handed_in_at(destination) if had_work else None
-    # Work without a time stamp is never late.
-    had_on_time = had_work and not (have and due and have > due)
-    only_copy = late and had_on_time and have not in [each.time for each in on_time]
+    # It was imported, or came through the course's server.
+    only_copy = had_work and have not in [each.time for each in sent[entry.student]]
     draft = drafted(exchange, entry, destination)
     about = {"student": entry.student, "task": task, "due": due, "time": entry.time}
     if had_work and best_counts(course):
         keep_replaced(course, destination, f"{entry.student}/{task}")
     elif only_copy:
         kept = keep_replaced(course, destination, f"{entry.student}/{task}")
-        log.warning(told("collect_late_replaces_kept", folder=kept, **about))
+        turns_late = late and not _is_late(have, due)
+        key = "collect_late_replaces_kept" if turns_late else "collect_replaces_kept"
+        log.warning(told(key, folder=kept, **about))
     elif late and on_time and not best_counts(course):
         log.warning(told("collect_late_replaces", earlier=on_time[-1].time, **about))
     if os.path.lexists(destination):
@@ -188,12 +190,21 @@ def place_hand_in(course: Course, folder: Path, files: Mapping[str, bytes], name
         shutil.rmtree(draft, ignore_errors=True)
 
 
-def _wanted(exchange: Any, entry: Inbound, destination: Path) -> bool:
+def _is_late(time: datetime | None, due: datetime | None) -> bool:
+    """Work without a time stamp is never late."""
+    return bool(time and due and time > due)
+
+
+def _wanted(exchange: Any, entry: Inbound, destination: Path, due: datetime | None) -> bool:
     if not os.path.lexists(destination):
         return True
     have = handed_in_at(destination)
     newer = have is None or entry.time > have
-    return bool((exchange.update and newer) or (exchange.before_duedate and have != entry.time))
+    if not exchange.before_duedate:
+        return bool(exchange.update and newer)
+    # What is there may have come by another way. Being on time comes first, and then being newer.
+    was_late, is_late = _is_late(have, due), _is_late(entry.time, due)
+    return newer if was_late == is_late else was_late
 
 
 def beside(destination: Path, suffix: str) -> Path:
