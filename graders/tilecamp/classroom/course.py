@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from tilecamp.classroom.adapters.exchange_folder import DEFAULT_ROOT
 from tilecamp.exercises.local import load_masters
 from tilecamp.exercises.syllabus import Syllabus, TaskPlan, read_syllabus
 from tilecamp.files import share
@@ -116,7 +117,7 @@ class Course:
         """All that a hand-in must not read, wherever the settings have put it."""
         steps = ("source", "submitted", "autograded", "feedback", "solution")
         paths = [self.root, *(self.root / getattr(self.coursedir, f"{step}_directory") for step in steps)]
-        exchange = config.get("Exchange", {}).get("root", "/usr/local/share/nbgrader/exchange")
+        exchange = config.get("Exchange", {}).get("root", DEFAULT_ROOT)
         if self.coursedir.db_url.startswith("sqlite:///"):
             paths.append(Path(self.coursedir.db_url.removeprefix("sqlite:///")))
         return [*paths, Path(exchange)]

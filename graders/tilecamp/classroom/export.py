@@ -1,5 +1,6 @@
 """`nbgrader export`: nbgrader's own columns and two more. What is not graded has no score, never a zero."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 from nbgrader.api import MissingEntry
 
 from tilecamp.classroom.adapters.exchange import autograde_command
-from tilecamp.classroom.authoring.built import Built, read_built
+from tilecamp.classroom.authoring.built import dropped_tasks
 from tilecamp.classroom.course import Course, told
 from tilecamp.classroom.grading.entering import TaskRecords
 from tilecamp.classroom.grading.totals import Total, students_of, total, warnings
@@ -54,6 +55,13 @@ def save(path: Path, data: bytes) -> None:
         write_whole(path, data)
 
 
+def name_dropped_tasks(course: Course, log: logging.Logger) -> None:
+    """An export leaves them out, which a slip in the syllabus must not cause in silence."""
+    for name in dropped_tasks(course):
+        if course.students("submitted", name) or course.students("autograded", name):
+            log.warning(told("export_dropped", task=name))
+
+
 def _rows(plugin: Any, course: Course, book: Any) -> Iterator[dict[str, Any]]:
     """A row for each task and student, or for the chosen ones. The log is told what may yet change."""
     tasks, students = {*map(str, plugin.assignment)}, {*map(str, plugin.student)}
@@ -61,9 +69,11 @@ def _rows(plugin: Any, course: Course, book: Any) -> Iterator[dict[str, Any]]:
     known = {each.name: _fields(each, "duedate", "max_score") for each in book.assignments}
     roster = {each.id: _fields(each, "last_name", "first_name", "email") for each in book.students}
     handed_in = [name for name in course.task_names() if course.students("submitted", name)]
-    dropped = (read_built(course) or Built()).dropped
+    dropped = dropped_tasks(course)
+    if not tasks:
+        name_dropped_tasks(course, plugin.log)
     for name in dict.fromkeys([*known, *handed_in]):
-        if (tasks and name not in tasks) or (name in dropped and name not in course.task_names()):
+        if (tasks and name not in tasks) or name in dropped:
             continue
         records = None
         if name in course.task_names():

@@ -106,6 +106,22 @@ class Task:
         return [part for part in self.parts if part.max_points]
 
     @property
+    def points(self) -> dict[str, float]:
+        """Of each cell that takes a mark. An instructor may have added nbgrader's "task" cells."""
+        roles = map(role, self.notebook.cells)
+        return {each["grade_id"]: each["points"] for each in roles if each.get("grade") or each.get("task")}
+
+    @property
+    def counted_points(self) -> dict[str, float]:
+        return {cell: points for cell, points in self.points.items() if points}
+
+    @property
+    def cell_names(self) -> set[str]:
+        """Of all the cells that the gradebook keeps."""
+        roles, kinds = map(role, self.notebook.cells), ("grade", "solution", "locked", "task")
+        return {each["grade_id"] for each in roles if any(map(each.get, kinds))}
+
+    @property
     def questions(self) -> dict[str, str]:
         """The cells that students write in, each with the text that it was released with."""
         cells = self.notebook.cells

@@ -8,11 +8,12 @@ from typing import Any
 
 from tilecamp.classroom.adapters.nbgrader import one_transaction, set_cells, supposing
 from tilecamp.classroom.course import Course, told
+from tilecamp.classroom.grading.gradebook import stored_points
 from tilecamp.classroom.grading.history import Journal
 from tilecamp.classroom.staff.differences import number
 from tilecamp.classroom.staff.regrading import Regrade, regrade
 from tilecamp.classroom.staff_course import StaffCourse
-from tilecamp.classroom.tasks import Task, role
+from tilecamp.classroom.tasks import Task
 
 WHY = "tilecamp build"
 
@@ -43,22 +44,12 @@ class Assignment:
         sheet = (
             next((each for each in self.known.notebooks if each.name == name), None) if self.known else None
         )
-        roles = [role(cell) for cell in self.task.notebook.cells]
-        named = {
-            each["grade_id"] for each in roles if any(map(each.get, ("grade", "solution", "locked", "task")))
-        }
-        self.old = (
-            {cell.name: cell.max_score for cell in (*sheet.grade_cells, *sheet.task_cells)} if sheet else {}
-        )
-        self.new = {
-            each["grade_id"]: each["points"] for each in roles if each.get("grade") or each.get("task")
-        }
+        self.old, self.new = stored_points(sheet) if sheet else {}, self.task.points
         self.old_due = self.known and self.known.duedate
         self.moves = self.due != self.old_due
         self.reweighs = self.old != self.new
-        self.differs = (
-            not sheet or self.moves or self.reweighs or named != {each.name for each in sheet.source_cells}
-        )
+        same_cells = sheet and self.task.cell_names == {each.name for each in sheet.source_cells}
+        self.differs = self.moves or self.reweighs or not same_cells
         self.sheets = {each.student.id: each for each in sheet.submissions} if sheet else {}
         grades = (grade for sheet in self.sheets.values() for grade in sheet.grades)
         marked = (grade.auto_score is not None or grade.manual_score is not None for grade in grades)

@@ -81,6 +81,12 @@ def is_built(course: Course) -> bool:
     return course.syllabus.is_own or record_path(course).exists()
 
 
+def dropped_tasks(course: Course) -> list[str]:
+    """Those that have left the syllabus, with or without a build since. No total counts their marks."""
+    built, known = read_built(course) or Built(), course.task_names()
+    return [name for name in (*built.dropped, *built.tasks) if name not in known]
+
+
 def require_due_date(entry: TaskEntry, due: datetime | None) -> None:
     """Raises CourseError if the syllabus gives the task another."""
     if entry.due and due != due_of(entry):

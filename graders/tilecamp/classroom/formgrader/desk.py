@@ -13,7 +13,7 @@ from nbgrader.api import MissingEntry
 
 from tilecamp.classroom.adapters.formgrader import Busy, Row, Visit
 from tilecamp.classroom.adapters.nbgrader import open_gradebook
-from tilecamp.classroom.authoring.built import require_due_date
+from tilecamp.classroom.authoring.built import dropped_tasks, require_due_date
 from tilecamp.classroom.course import Course, CourseError, told
 from tilecamp.classroom.due_dates import move_due_date, read_due
 from tilecamp.classroom.formgrader.lists import Lists
@@ -57,9 +57,11 @@ class Desk:
 
     def listed(self, kind: str, rows: list[Row], task: str | None) -> list[Row]:
         with self._gradebook() as book:
+            dropped = dropped_tasks(self._course)
             lists = Lists(
                 self._visit,
                 self._course.task_names(),
+                [each for each in book.assignments if each.name in dropped],
                 partial(self._records, book),
                 partial(self._handed_in, book),
             )

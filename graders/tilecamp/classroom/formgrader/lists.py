@@ -6,6 +6,7 @@ from contextlib import suppress
 from datetime import datetime
 from functools import cache
 from statistics import fmean
+from typing import Any
 
 from nbgrader.api import MissingEntry
 
@@ -14,7 +15,7 @@ from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.due_dates import read_due
 from tilecamp.classroom.formgrader.wording import name_of, score, shown
 from tilecamp.classroom.grading.entering import TaskRecords
-from tilecamp.classroom.grading.totals import Total, cell_points, total
+from tilecamp.classroom.grading.totals import Total, total
 from tilecamp.records.errors import UserError
 
 AVERAGES = ("average_score", "average_code_score", "average_written_score")
@@ -24,16 +25,18 @@ class Lists:
     """Each public method amends one kind of list. Assignments that are not tasks stay as they are.
 
     `records(task)` raises UserError for a task that cannot be read, whose rows then say why.
+    `dropped` has the gradebook's rows of the tasks that have left the syllabus.
     """
 
     def __init__(
         self,
         visit: Visit,
         tasks: Sequence[str],
+        dropped: Sequence[Any],
         records: Callable[[str], TaskRecords],
         handed_in: Callable[[str], set[str]],
     ):
-        self._visit, self._tasks = visit, tasks
+        self._visit, self._tasks, self._dropped = visit, tasks, dropped
         self._records, self._handed_in = cache(records), handed_in
 
     def hand_ins(self, rows: list[Row], task: str) -> list[Row]:
@@ -65,6 +68,11 @@ class Lists:
     def students(self, rows: list[Row]) -> list[Row]:
         """nbgrader's sum over all assignments, with each task's share replaced by its total."""
         by_id = {row["id"]: row for row in rows}
+        for assignment in self._dropped:
+            scores = {each.student_id: each.score for each in assignment.submissions}
+            for student, row in by_id.items():
+                row["score"] -= scores.get(student, 0)
+                row["max_score"] -= assignment.max_score
         open_tasks, late_tasks = defaultdict(list), defaultdict(list)
         for task in self._tasks:
             students = self._handed_in(task) & by_id.keys()
@@ -111,7 +119,7 @@ class Lists:
         except UserError as error:
             row["tilecamp"] = score(None, row["max_score"], False, [str(error)])
             return
-        row["max_score"] = sum(cell_points(records.task).values())
+        row["max_score"] = sum(records.task.counted_points.values())
         everyone = (total(records, student) for student in self._handed_in(task))
         hand_ins = [each for each in everyone if each.state != "missing"]
         final = [each for each in hand_ins if each.state == "graded"]

@@ -23,15 +23,12 @@ from tilecamp.classroom.grading.groups import members, require_groups, with_memb
 from tilecamp.classroom.grading.history import Journal, grading_digest
 from tilecamp.classroom.grading.losses import forgotten, whole_gradebook
 from tilecamp.classroom.grading.marks import FILE_NAME, Mark, read_mark
+from tilecamp.classroom.grading.shared_logs import log_digests, outdated_flags, set_flags
 from tilecamp.classroom.grading.submission import senders
 from tilecamp.classroom.tasks import Task, chosen_tasks, read_task, without_blocked
 from tilecamp.messages import preferred_language
 from tilecamp.records.errors import UserError
-from tilecamp.records.report import LogMark
 from tilecamp.show.text import points_text
-
-LogDigests = list[tuple[str, str]]
-"""Pairs of a cell and a digest of its log."""
 
 
 def autograde(command: Command) -> bool:
@@ -121,7 +118,7 @@ class TaskGrading:
                 self._enter(entry, mark)
         if self.records.term.rules.slip_days or best_counts(self.course):
             self._apply_policies([each for each in students if usable_id(each)])
-        self._flag_copied_logs()
+        self._flag_shared_logs()
         log.info(told("scale_finished", task=self.task.name, seconds=round(time.monotonic() - started)))
         for student, reasons in sorted(self.problems.items()):
             for reason in reasons:
@@ -154,8 +151,8 @@ class TaskGrading:
         if self.records.term.rules.slip_days or best_counts(course):
             for student in filter(self._read, students):
                 self._settle(student)
-        if self._log_digests(mark) or mark.same_log:
-            self._flag_copied_logs()
+        if log_digests(self.task, mark) or mark.same_log:
+            self._flag_shared_logs()
 
     def _apply_policies(self, students: list[str]) -> None:
         """Judge the other attempts, enter the best, and let each student's other tasks follow."""
@@ -284,35 +281,9 @@ class TaskGrading:
         command.log.info(f"[{self._done}/{self._total}] {line}")
 
     def _read(self, student: str) -> Mark | None:
-        try:
-            mark = read_mark(self.records.folder(student))
-        except (CourseError, OSError):
-            return None
-        return mark if mark and mark.student == student else None
+        return totals.readable_mark(self.records, student)
 
-    def _log_digests(self, mark: Mark) -> LogDigests:
-        results = ((part.cell, part.result(mark.report)) for part in self.task.parts)
-        return [(cell, each) for cell, log in results if isinstance(log, LogMark) for each in log.identity]
-
-    def _flag_copied_logs(self) -> None:
-        """Across the whole class. Nobody loses points: the grader cannot tell who copied from whom."""
-        owners: dict[tuple[str, str], set[str]] = defaultdict(set)
-        logs: dict[str, LogDigests] = {}
-        flagged = set()
-        for mark in filter(None, map(self._read, self.course.students("autograded", self.task.name))):
-            logs[mark.student] = self._log_digests(mark)
-            flagged |= {mark.student} if mark.same_log else set()
-            for key in logs[mark.student]:
-                owners[key].add(mark.student)
-        for student, digests in logs.items():
-            others: dict[str, set[str]] = defaultdict(set)
-            for cell, digest in digests:
-                others[cell] |= owners[cell, digest] - {*members(self.course, self.task.name, student)}
-            same = {cell: tuple(sorted(students)) for cell, students in others.items() if students}
-            stored = self._read(student) if same or student in flagged else None
-            if stored and same != stored.same_log:
-                with self._alone(student):
-                    self.records.commit(replace(stored, same_log=same))
-                    for cell, students in same.items():
-                        values = {"student": student, "cell": cell, "others": ", ".join(students)}
-                        self.command.log.warning(told("class_same_log", **values))
+    def _flag_shared_logs(self) -> None:
+        for student, same in outdated_flags(self.records):
+            with self._alone(student):
+                set_flags(self.records, student, same, self.command.log)

@@ -16,7 +16,7 @@ from tilecamp.classroom.adapters.nbgrader import save_cells
 from tilecamp.classroom.course import Course, CourseError
 from tilecamp.classroom.grading.marks import Mark
 from tilecamp.classroom.grading.submission import read_time
-from tilecamp.classroom.tasks import Task, role
+from tilecamp.classroom.tasks import Task
 
 LatePenalty = Callable[[str, float, float], float | None]
 """`(student, score, seconds late)` to the points taken off."""
@@ -119,18 +119,15 @@ class Standing:
 
 def register(book: Any, course: Course, task: Task) -> None:
     """See that the gradebook has the task, with the cells and points of its released notebook."""
-    roles = [role(cell) for cell in task.notebook.cells]
-    points = {each["grade_id"]: each["points"] for each in roles if each.get("grade")}
-    named = {
-        each["grade_id"] for each in roles if any(map(each.get, ("grade", "solution", "locked", "task")))
-    }
     if book.engine.dialect.name in ("sqlite", "postgresql"):
         _add_indexes(book)
     book.update_or_create_assignment(task.name)
     try:
         known = book.find_notebook(task.name, task.name)
-        same_points = {cell.name: cell.max_score for cell in known.grade_cells} == points
-        if same_points and {cell.name for cell in known.source_cells} == named:
+        if (
+            stored_points(known) == task.points
+            and {each.name for each in known.source_cells} == task.cell_names
+        ):
             return
     except MissingEntry:
         pass
@@ -139,6 +136,11 @@ def register(book: Any, course: Course, task: Task) -> None:
         save_cells(course.coursedir, task.name, task.name, task.notebook)
     except RuntimeError:
         raise CourseError("class_cells_changed", task=task.name) from None
+
+
+def stored_points(notebook: Any) -> dict[str, float]:
+    """`Task.points`, as the gradebook's row for the notebook has them."""
+    return {cell.name: cell.max_score for cell in (*notebook.grade_cells, *notebook.task_cells)}
 
 
 def _add_indexes(book: Any) -> None:
@@ -185,7 +187,8 @@ def standing(book: Any, task: str, student: str) -> Standing:
     scores = {
         each.name: Score(
             auto=each.auto_score,
-            manual=each.manual_score,
+            # A mark for speed stays stored when speed is turned off, and earns nothing meanwhile.
+            manual=0.0 if each.manual_score and not each.max_score else each.manual_score,
             extra_credit=each.extra_credit or 0,
             max_points=each.max_score,
             needs_a_look=each.needs_manual_grade,
@@ -244,8 +247,7 @@ def standing_or_blank(book: Any, task: Task, student: str) -> Standing:
         now = standing(book, task.name, student)
     except MissingEntry:
         now = deadline(book, task.name, student)
-    roles = (role(cell) for cell in task.notebook.cells)
-    blank = {each["grade_id"]: Score(max_points=each["points"]) for each in roles if each.get("grade")}
+    blank = {cell: Score(max_points=points) for cell, points in task.points.items()}
     return replace(now, scores=blank | now.scores)
 
 

@@ -20,7 +20,7 @@ from tilecamp.classroom.grading.late_rules import Lateness
 from tilecamp.classroom.grading.marks import Mark, read_mark
 from tilecamp.classroom.grading.submission import read_submission, read_time, senders
 from tilecamp.classroom.grading.term import SlipBudget, Weighed, all_graded, best_of
-from tilecamp.classroom.tasks import Task, role
+from tilecamp.classroom.tasks import Task
 from tilecamp.messages import Language, say
 
 State = Literal["graded", "missing", "not_graded", "unmarked"]
@@ -114,14 +114,9 @@ class Total:
         return self.state == "missing" and bool(running)
 
 
-def cell_points(task: Task) -> dict[str, float]:
-    roles = (role(cell) for cell in task.notebook.cells)
-    return {each["grade_id"]: each["points"] for each in roles if each.get("grade") and each["points"]}
-
-
 def total(records: TaskRecords, student: str) -> Total:
     """For any id, with or without a hand-in. It rolls back what the gradebook has not committed."""
-    task, worth = records.task, cell_points(records.task)
+    task, worth = records.task, records.task.counted_points
     now = gradebook.standing_or_blank(records.book, task, student)
     found = Total(student, task.name, "missing", None, sum(worth.values()))
     found = replace(found, due=now.due, extension_seconds=now.extension.total_seconds())
@@ -227,7 +222,8 @@ def _doubt(
         graded = (mark.hand_in, read_time(mark.paper.timestamp), mark.paper.answers)
         if (work.digest, read_time(work.paper.timestamp), work.paper.answers) != graded:
             return "replaced"
-    if records.course.syllabus.is_own and _has_other_points(records.task, mark):
+    own_points = records.course.syllabus.is_own or any(each.source for each in records.task.plan.exercises)
+    if own_points and _has_other_points(records.task, mark):
         return "reweighed"
     return None if mark.entered and gradebook.agrees(now, records.task, mark) else "unfinished"
 

@@ -28,7 +28,6 @@ from tilecamp.classroom.grading.history import (
     state_of,
 )
 from tilecamp.classroom.grading.marks import read_mark
-from tilecamp.classroom.grading.totals import cell_points
 from tilecamp.classroom.staff.differences import number
 from tilecamp.classroom.staff_course import StaffCourse
 
@@ -69,7 +68,7 @@ def give_mark(
     who: str | None,
     alone: bool,
 ) -> int:
-    worth = cell_points(staff_course.task(task))
+    worth = staff_course.task(task).counted_points
     if cell not in worth:
         raise CourseError("staff_not_one_of", name=cell, known=", ".join(worth))
     if points is not None and not 0 <= points <= worth[cell]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from msgspec import structs
 
 from tilecamp.capture.hand_in import HandIn, read_hand_in
-from tilecamp.classroom.course import CourseError, told
+from tilecamp.classroom.course import Course, CourseError, told
 from tilecamp.classroom.grading import gradebook, totals
 from tilecamp.classroom.grading.attempts import graded_folder
 from tilecamp.classroom.grading.class_judge import course_pool
@@ -72,7 +72,7 @@ def explain(staff_course: StaffCourse, student: str, name: str, rerun: bool) -> 
     if rerun:
         work = read_hand_in(current) if current else HandIn(mark.paper.sources)
         with course_pool(course, staff_course.command.config) as pool:
-            outcomes = [_again(staff_course, pool, mark, result, work) for result in mark.report.exercises]
+            outcomes = [_again(course, pool, mark, result, work) for result in mark.report.exercises]
         reproduced = all(same for same, _ in outcomes)
         parts.append("\n".join(line for _, line in outcomes))
     return Explanation(mark.report, reproduced, "\n\n".join(filter(None, parts)))
@@ -95,7 +95,7 @@ def _closing(total: Total) -> Iterator[str]:
 
 def _cells(task: Task, mark: Mark, now: Standing, total: Total) -> Iterator[str]:
     parts = {part.cell: part for part in task.parts}
-    for cell, most in totals.cell_points(task).items():
+    for cell, most in task.counted_points.items():
         score, part, points = now.scores[cell], parts.get(cell), total.cells[cell]
         if total.doubt == "replaced" and score.marked and cell not in now.not_graded(task, mark):
             # An appeal is about the work that was graded, though its points no longer make a total.
@@ -144,14 +144,13 @@ def _provenance(mark: Mark, result: ExerciseResult) -> Iterator[str]:
         )
 
 
-def _again(
-    staff_course: StaffCourse, pool: Pool, mark: Mark, result: ExerciseResult, work: HandIn
-) -> tuple[bool, str]:
+def _again(course: Course, pool: Pool, mark: Mark, result: ExerciseResult, work: HandIn) -> tuple[bool, str]:
     """The cases come from the Report's own tokens, so a new seed changes nothing here."""
-    device, exercise = mark.origin(result.id).device, EXERCISES.get(result.id)
+    device = mark.origin(result.id).device
+    exercise = course.plan(mark.task).exercise(result.id) or EXERCISES.get(result.id)
     if exercise is None:
         raise CourseError("explain_no_exercise", id=result.id)
-    settings = structs.replace(staff_course.course.settings, arch=device.arch)
+    settings = structs.replace(course.settings, arch=device.arch)
     conditions = conditions_for(settings, "auto" if device.kind == "cuda" else "cpu")
     cases = [replace(parse_token(exercise, case.token), group=case.group) for case in result.cases]
     again = check_exercise(pool, exercise, work, conditions, cases)

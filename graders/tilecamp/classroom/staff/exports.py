@@ -9,7 +9,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from tilecamp.classroom.course import CourseError, told
-from tilecamp.classroom.export import save
+from tilecamp.classroom.export import name_dropped_tasks, save
 from tilecamp.classroom.grading.totals import Total, warnings
 from tilecamp.classroom.staff.totals import totals
 from tilecamp.classroom.staff_course import StaffCourse, full_name
@@ -147,6 +147,8 @@ def export(
         raise CourseError("export_unknown_format", name=layout, known=", ".join(WRITERS))
     if (layout == "xlsx") != (path.suffix.lower() == ".xlsx") or path.suffix.lower() in NOT_CSV:
         raise CourseError("export_wrong_suffix", path=path, suffix=".xlsx" if layout == "xlsx" else ".csv")
+    if not tasks:
+        name_dropped_tasks(staff_course.course, staff_course.command.log)
     with staff_course.gradebook() as book:
         found = totals(staff_course, book, tasks)
         if not found:

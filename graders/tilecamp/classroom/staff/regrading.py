@@ -20,6 +20,7 @@ from tilecamp.classroom.grading.group_marks import follow_groups
 from tilecamp.classroom.grading.groups import require_groups, with_members
 from tilecamp.classroom.grading.history import Journal, grading_digest
 from tilecamp.classroom.grading.marks import Mark, read_mark
+from tilecamp.classroom.grading.shared_logs import outdated_flags, set_flags
 from tilecamp.classroom.grading.totals import outscored_lines
 from tilecamp.classroom.staff.differences import Difference, differences, number
 from tilecamp.classroom.staff_course import StaffCourse
@@ -227,5 +228,9 @@ def regrade(
                     # Whatever goes wrong for one student is listed, and the others are still regraded.
                     book.db.rollback()
                     result.problems[entry.student] = str(error) or repr(error)
-        result.change = journal.number if journal else None
+        if journal:
+            result.change = journal.number
+            with staff_course.lock(name):
+                for student, same in outdated_flags(records):
+                    set_flags(records, student, same, command.log)
     return result

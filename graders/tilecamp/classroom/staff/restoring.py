@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from tilecamp.classroom.adapters.nbgrader import open_gradebook
+from tilecamp.classroom.authoring.built import due_of
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.grading import gradebook
 from tilecamp.classroom.grading.comments import set_comment
@@ -77,9 +78,9 @@ def _restore_task(records: TaskRecords, lost: list[str], who: str | None, result
     book, name = records.book, records.task.name
     states, missing = recorded(records.course, name), forgotten(records)
     result.by_hand |= {(name, student): values for student, values in missing.items()}
-    due = next((each.duedate for each in book.assignments if each.name == name), None)
+    due = gradebook.class_due(book, name)
     if lost and due is None:
-        due = _last_due_date(records)
+        due = due_of(records.task.plan.entry) or _last_due_date(records)
         result.undated += [] if due else [name]
     if result.dry_run or not (lost or missing):
         return

@@ -12,8 +12,8 @@ def totals(staff_course: StaffCourse, book: Any, tasks: Collection[str]) -> list
     course = staff_course.course
     with_work = (
         name
-        for name in staff_course.course.task_names()
+        for name in course.task_names()
         if course.students("submitted", name) or course.students("autograded", name)
     )
-    clerks = (staff_course.records(book, staff_course.task(name)) for name in tasks or with_work)
-    return [total(records, student) for records in clerks for student in sorted(students_of(records))]
+    of_tasks = (staff_course.records(book, staff_course.task(name)) for name in tasks or with_work)
+    return [total(records, student) for records in of_tasks for student in sorted(students_of(records))]

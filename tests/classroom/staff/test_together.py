@@ -1,0 +1,104 @@
+"""Totals and appeals where two of a course's features meet."""
+
+import nbformat
+import pytest
+
+from browser_support import FORMGRADER, serving
+from formgrader_support import Formgrader
+from own_course import own_course, rebuild, write_syllabus
+from served_courses import SYLLABUS, small_course, totals, work
+from support import reference
+from tilecamp.classroom.staff.classroom import Classroom
+from tilecamp.cli import main
+from tilecamp.exercises import BLOCKED, EXERCISES
+
+pytestmark = pytest.mark.slow
+WITHOUT_SOLO = SYLLABUS[: SYLLABUS.rindex("[[task]]")]
+
+
+@pytest.fixture
+def small(tmp_path):
+    course = small_course(tmp_path)
+    for task in ("pairs", "solo"):
+        course.hand_in("cy", work(task), task)
+    return course
+
+
+def test_an_appeal_runs_the_file_that_the_syllabus_renamed(tmp_path):
+    course = own_course(tmp_path, '[[task]]\nname = "hw"\nexercises = { tl_softmax = 4, tl_add = 10 }')
+    course.hand_in("ann", {"tl_add.py": reference(EXERCISES["tl_add"])}, "hw")
+    course.nbgrader("autograde", "hw")
+    assert course.marks("ann", "hw")["tl_add"] == 10
+    assert Classroom(course.root).explain("ann", "hw").reproduced
+
+
+def test_a_dropped_task_is_named_by_both_exports_and_leaves_formgraders_sum(small, caplog):
+    small.nbgrader("autograde", "*")
+    write_syllabus(small, WITHOUT_SOLO)
+    assert "solo has hand-ins" in small.nbgrader("export").stdout
+    assert not small.exported("solo")
+    rebuild(small, apply=True)
+    assert {each.task for each in Classroom(small.root).export(small.root / "marks.csv")} == {"pairs"}
+    assert "solo has hand-ins" in caplog.text
+    with serving(FORMGRADER, small.root, small.environment()) as server:
+        row = Formgrader(small, *server.wait()).rows("students", "id")["cy"]
+    assert (row["score"], row["max_score"]) == (2, 15)
+
+
+def test_a_regrade_flags_a_shared_log_and_takes_the_flag_away(small):
+    staff = Classroom(small.root)
+    for run, flags in (("solo", {"doctor_log": ("di",)}), ("another", {})):
+        small.hand_in("di", work(run), "solo")
+        staff.regrade("solo", only="changed", why="new work")
+        assert small.mark("cy", "solo").same_log == flags
+
+
+def test_an_instructors_task_cell_counts_and_is_waited_for(small):
+    path, staff = small.root / "solutions/solo/solo.ipynb", Classroom(small.root)
+    notebook = nbformat.read(path, 4)
+    role = {"grade_id": "oral", "task": True, "points": 4, "locked": True, "grade": False, "solution": False}
+    cell = nbformat.v4.new_markdown_cell("Explain it.", metadata={"nbgrader": role | {"schema_version": 3}})
+    notebook.cells.append(cell)
+    nbformat.write(notebook, path)
+    rebuild(small)
+    small.nbgrader("autograde", "solo")
+    (found,) = [each for each in staff.totals("solo") if each.student == "cy"]
+    assert (found.state, found.max_points) == ("unmarked", 19)
+    staff.mark("cy", "solo", "oral", 3, why="heard")
+    assert totals(small, "solo")["cy"] == 5
+    small.nbgrader("generate_feedback", "solo")
+    assert "5/19" in small.feedback("cy", "solo")
+
+
+def test_a_manual_mark_for_speed_counts_only_while_speed_does(small):
+    for speed, points in ((True, 5), (False, 2), (True, 5)):
+        small.configure(speed=speed)
+        small.nbgrader("autograde", "solo", status=None)
+        if not Classroom(small.root).history():
+            Classroom(small.root).mark("cy", "solo", "tl_add_speed", 3, why="timed by hand")
+        assert totals(small, "solo")["cy"] == points
+
+
+def test_new_points_in_a_spec_leave_no_total_until_it_is_graded_again(course):
+    known = dict(EXERCISES)
+    try:
+        assert main(["new", "tl_mine", "--task=extra", f"--course={course.root}"]) == 0
+        course.nbgrader("generate_assignment", "extra")
+        course.hand_in("ann", {"notes.txt": "later"}, "extra")
+        course.nbgrader("autograde", "extra")
+        assert totals(course, "extra") == {"ann": 0}
+        spec = course.root / "solutions/extra/tl_mine.spec.py"
+        spec.write_text(spec.read_text("utf-8").replace('"drawn": 4', '"drawn": 14'), "utf-8")
+        assert [each.doubt for each in Classroom(course.root).totals("extra")] == ["reweighed"]
+    finally:
+        EXERCISES.clear()
+        EXERCISES.update(known)
+        BLOCKED.clear()
+
+
+def test_a_lost_gradebook_gets_its_due_dates_from_the_syllabus(small):
+    small.hand_in("cy", {"timestamp.txt": "2099-01-01 01:00:00 UTC"}, "solo")
+    small.nbgrader("autograde", "solo")
+    (small.root / "gradebook.db").unlink()
+    assert Classroom(small.root).restore().undated == []
+    assert totals(small, "solo") == {"cy": 1.5}
