@@ -1,5 +1,7 @@
 """Totals and appeals where two of a course's features meet."""
 
+import shutil
+
 import nbformat
 import pytest
 
@@ -102,3 +104,11 @@ def test_a_lost_gradebook_gets_its_due_dates_from_the_syllabus(small):
     (small.root / "gradebook.db").unlink()
     assert Classroom(small.root).restore().undated == []
     assert totals(small, "solo") == {"cy": 1.5}
+
+
+def test_all_feedback_is_released_while_a_task_is_not_laid_out(graded, tmp_path):
+    (exchange := tmp_path / "exchange").mkdir()
+    shutil.rmtree(graded.root / "assignments/task13")
+    graded.nbgrader("generate_feedback", "task2", "--student=right")
+    graded.nbgrader("release_feedback", "*", f"--Exchange.root={exchange}")
+    assert len(list(exchange.glob("tilecamp/feedback/*.html"))) == 1

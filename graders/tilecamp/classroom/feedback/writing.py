@@ -54,7 +54,8 @@ def current_feedback(command: Command) -> Iterator[bool]:
     """
     course, complete = Course(command.coursedir), True
     with ExitStack() as locks:
-        for name in course.task_names(course.coursedir.assignment_id):
+        chosen = course.task_names(course.coursedir.assignment_id)
+        for name in (each for each in chosen if course.students("feedback", each)):
             locks.enter_context(course.lock(name, command.log.warning))
             try:
                 with whole_gradebook(course) as book:
