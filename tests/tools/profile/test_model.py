@@ -70,12 +70,10 @@ def test_an_estimate_stays_under_the_roofs_of_its_gpu(validate, arch):
         assert 0 < flops / each.microseconds / 1e6 < gpu.tensor_teraflops
 
 
-def test_the_published_errors_and_constants_are_the_models(validate, script):
+def test_the_published_errors_and_gpus_are_the_models(validate):
     page = (ROOT / "docs" / "cost-model.md").read_text(encoding="utf-8")
     for fitted in (True, False):
         assert validate.table(validate.measured_pairs(fitted)) in page
-    for name in script("fit").GUESSES:
-        assert f"| `{name}` | {getattr(H100, name):g} |" in page
     for arch, gpu in GPUS.items():
         figures = f"{gpu.shared_bytes // 1024} | {gpu.peak_gbps} | {gpu.tensor_teraflops}"
         assert f"| `{arch}` | {gpu.card} | {figures} |" in page
@@ -118,7 +116,8 @@ def test_the_saved_counts_are_what_the_simulator_gives(script, pool):
 @pytest.mark.thorough
 def test_fitting_gives_the_constants(script, capsys):
     script("fit").main()
-    assert capsys.readouterr().out in (ROOT / "graders/tilecamp/hardware/cost_model.py").read_text()
+    printed = dict(line.strip().split(": float = ") for line in capsys.readouterr().out.splitlines())
+    assert printed == {name: f"{getattr(H100, name):g}" for name in script("fit").GUESSES}
 
 
 @pytest.mark.parametrize("is_right", [True, False])
