@@ -1,8 +1,9 @@
 """NVRTC in place of nvcc on a GPU: the kernels' speeds, a warm re-check and a class's rate.
 
-python benchmarks/gpu_compiler.py OLD           # OLD is a whole checkout of commit 2373870
-python benchmarks/gpu_compiler.py OLD kernels   # only this part; the others are `recheck` and `class`
-python benchmarks/gpu_compiler.py --code ID...  # without a GPU: compare these references' machine code
+python benchmarks/gpu_compiler.py kernels [ID...]   # the references' speeds under both compilers
+python benchmarks/gpu_compiler.py code [ID...]      # without a GPU: how alike their machine code is
+python benchmarks/gpu_compiler.py recheck OLD       # OLD is a whole checkout of commit 2373870
+python benchmarks/gpu_compiler.py class OLD
 """
 
 import argparse
@@ -72,7 +73,7 @@ def timed_pair(examiners: list[Examiner], programs: list[Program | Exception]) -
     return f"{exercise.id:38}{stock:10.1f}{fast:10.1f}{fast / stock:8.3f}{spread:8.1%}{remark}"
 
 
-def kernels(_: Path) -> None:
+def kernels(exercises: list[Exercise]) -> None:
     conditions = conditions_for(Settings(speed=True), "cuda")
     if conditions.missing_gpu:
         sys.exit(f"this needs a GPU: {conditions.missing_gpu}")
@@ -83,8 +84,9 @@ def kernels(_: Path) -> None:
         return stack.enter_context(Examiner(pool, exercise, reference(exercise), conditions))
 
     with Pool(confined=True) as pool, ExitStack() as stack:
-        for start in range(0, len(TIMED), TOGETHER):
-            pairs = [[examiner(each, name) for name in COMPILERS] for each in TIMED[start : start + TOGETHER]]
+        for start in range(0, len(exercises), TOGETHER):
+            batch = exercises[start : start + TOGETHER]
+            pairs = [[examiner(each, name) for name in COMPILERS] for each in batch]
             with ThreadPoolExecutor(2 * TOGETHER) as threads:
                 started = [threads.map(compile_answer, pair) for pair in pairs]
             with ThreadPoolExecutor(CHECKED_TOGETHER) as threads:
@@ -131,7 +133,7 @@ def disassembled(cubin: bytes) -> tuple[list[str], str]:
     return re.findall(r"/\*[0-9a-f]{4,}\*/\s+(.*?) ?;", text), "+".join(re.findall(r"REG:(\d+)", used))
 
 
-def code(names: list[str], arch: str = "sm_90") -> None:
+def code(exercises: list[Exercise], arch: str = "sm_90") -> None:
     import tilelang
 
     from tilecamp.languages.tilelang import compiling, lowering
@@ -139,7 +141,7 @@ def code(names: list[str], arch: str = "sm_90") -> None:
     stock_compile = tilelang.tvm.get_global_func("tilelang_callback_cuda_compile")
     tilelang.disable_cache()
     with Pool() as pool:
-        for exercise in (EXERCISES[name] for name in names):
+        for exercise in exercises:
             with Examiner(pool, exercise, reference(exercise), Conditions()) as examiner:
                 (trial,) = examiner.capture([exercise.benchmark.speed_case])
             candidate = trial.program.launches[-1].pick(0)
@@ -158,19 +160,29 @@ def code(names: list[str], arch: str = "sm_90") -> None:
             )
 
 
-if __name__ == "__main__":
-    parts = {"kernels": kernels, "recheck": recheck, "class": class_rate}
+def timed_exercise(name: str) -> Exercise:
+    if EXERCISES.get(name) not in TIMED:
+        raise argparse.ArgumentTypeError(f"choose from {', '.join(each.id for each in TIMED)}")
+    return EXERCISES[name]
+
+
+def old_checkout(folder: str) -> Path:
+    if not Path(folder, "benchmarks", "class_speed.py").exists():
+        raise argparse.ArgumentTypeError("give a folder that holds a whole checkout of commit 2373870")
+    return Path(folder).resolve()
+
+
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("old", nargs="?", type=Path)
-    parser.add_argument("parts", nargs="*")
-    parser.add_argument("--code", nargs="+", metavar="ID", choices=[each.id for each in TIMED])
+    commands = parser.add_subparsers(dest="part", required=True)
+    for name in ("kernels", "code"):
+        commands.add_parser(name).add_argument("of", nargs="*", metavar="ID", type=timed_exercise)
+    for name in ("recheck", "class"):
+        commands.add_parser(name).add_argument("of", metavar="OLD", type=old_checkout)
     options = parser.parse_args()
-    if options.code:
-        code(options.code)
-    elif not options.old or not (options.old / "benchmarks" / "class_speed.py").exists():
-        parser.error("give a folder that holds a whole checkout of commit 2373870")
-    elif unknown := set(options.parts) - parts.keys():
-        parser.error(f"no such part: {', '.join(unknown)}. The parts are {', '.join(parts)}.")
-    else:
-        for name in options.parts or parts:
-            parts[name](options.old.resolve())
+    parts = {"kernels": kernels, "code": code, "recheck": recheck, "class": class_rate}
+    parts[options.part](options.of or TIMED)
+
+
+if __name__ == "__main__":
+    main()
