@@ -161,6 +161,15 @@ def test_bytes_are_those_of_a_benchmark_and_sampling_scales_to_them(pool):
     assert exact.reread_bytes >= 2 * 513 * 4
 
 
+@pytest.mark.slow
+def test_triton_gives_a_thread_no_vector_in_rows_that_start_unaligned():
+    """Eight rows. With 513 columns, a warp's 32 floats touch five sectors at most, and need four."""
+    aligned, ragged = (named(of_answer("tr_softmax", f"N=8,M={size}"), "load") for size in (512, 513))
+    assert (aligned.tally.requests, aligned.coalescing) == (8 * 512 / 128, 1)
+    assert ragged.tally.requests == 8 * 17
+    assert 4 / 5 <= ragged.coalescing < 1
+
+
 def test_a_transpose_follows_the_compilers_threads(tmp_path):
     """The compiler fuses the two axes, and gives each thread of a warp its own column."""
     launch = of_kernel(tmp_path, "transpose")

@@ -11,7 +11,7 @@ from tilecamp.languages.triton.interpreter.lanes import Lanes, per_block
 from tilecamp.records.clues import Site
 from tilecamp.records.counts import WARP, Operation
 from tilecamp.records.dtypes import DTYPES, Array
-from tilecamp.records.program import Candidate, TritonKernel
+from tilecamp.records.program import Candidate, TritonKernel, View
 from tilecamp.simulator.counting.coalescing import IDLE, in_rotation, widest_run
 from tilecamp.simulator.counting.lanes import among_idle, lanes_by_block, no_overhang, overhang_of_tiles
 from tilecamp.simulator.observers import ACCESS_PIPES, GlobalAccess, RunningLaunch
@@ -90,23 +90,38 @@ class Reporter:
             operation,
             view,
             lanes_by_block(shape, live),
-            by_thread=cache(lambda: _by_thread(places, mask, itemsize, self._launch.threads)),
+            by_thread=cache(lambda: _by_thread(places, mask, view, self._launch.threads)),
             offsets=lambda: among_idle(places, mask, places.shape),
             overhang=lambda: no_overhang(view) if mask is None else overhang_of_tiles(view, places, mask),
         )
         self._machine.report_access(access)
 
 
-def _by_thread(places: Array, mask: Array | None, itemsize: int, threads: int) -> tuple[Array, Array]:
+def _by_thread(places: Array, mask: Array | None, view: View, threads: int) -> tuple[Array, Array]:
     """Triton lays its threads along the axis of the tile that is contiguous in memory."""
     steps = [
         abs(int(places[0].take(1, axis).flat[0] - places.flat[0])) if length > 1 else 0
         for axis, length in enumerate(places.shape[1:])
     ]
     order = sorted(range(len(steps)), key=lambda axis: -(steps[axis] or math.inf))
-    addresses, count = places.astype(np.int64) * itemsize, places[0].size
-    if mask is not None:
-        addresses = np.where(mask, addresses, IDLE)
-    addresses = addresses.transpose(0, *(axis + 1 for axis in order))
-    width = widest_run(addresses.shape[-1], count, threads, itemsize) if steps[order[-1]] == 1 else 1
+    itemsize, count, width = DTYPES[view.dtype].itemsize, places[0].size, 1
+    elements = np.where(True if mask is None else mask, places.astype(np.int64), IDLE)
+    elements = elements.transpose(0, *(axis + 1 for axis in order))
+    if steps[order[-1]] == 1:
+        width = math.gcd(widest_run(elements.shape[-1], count, threads, itemsize), _alignment(elements, view))
+    addresses = np.where(elements == IDLE, IDLE, elements * itemsize)
     return addresses.reshape(len(addresses), -1), in_rotation(count, threads, width)
+
+
+def _alignment(elements: Array, view: View) -> int:
+    """What the start of every run along the last axis is a multiple of. No vector is longer than that.
+
+    If the runs keep to the tensor's rows, other blocks start a row apart, so the row's stride counts too.
+    """
+    starts, is_live = elements[..., :1], elements != IDLE
+    strides = [
+        stride
+        for stride, extent in zip(view.strides, view.shape, strict=True)
+        if stride > 1 and extent > 1 and (elements // stride == starts // stride)[is_live].all()
+    ]
+    return math.gcd(int(np.gcd.reduce(starts[starts != IDLE], initial=0)), *strides)
