@@ -91,3 +91,13 @@ def test_a_size_that_is_a_scalar_too_is_typed_once_and_must_suit_the_others():
     assert (case.sizes["K"], scalar_values(case)) == (3, (3.0,))
     with pytest.raises(ValueError, match="K may be at most M"):
         parse_token(top_k, "N=2,K=5,M=4")
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [("R=2", "G 必须是正整数"), ("R=8,G=4,D=16,K=64,S=4", "G 不能大于"), ("Q=1", "不认识 'Q'")],
+)
+def test_a_bad_token_is_explained_in_the_students_language(monkeypatch, text, said):
+    monkeypatch.setenv("TILECAMP_LANG", "zh")
+    with pytest.raises(ValueError, match=said):
+        parse_token(EXERCISES["tl_qkv_rope"], text)

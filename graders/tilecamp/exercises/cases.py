@@ -12,8 +12,9 @@ from tilecamp.exercises.integers import integers, limits_of
 from tilecamp.exercises.results import Reference, for_reference
 from tilecamp.exercises.spec import Budget, Case, Exercise, Operand
 from tilecamp.exercises.values import COMMON
+from tilecamp.messages import preferred_language, say
 from tilecamp.records.dtypes import DTYPES, Array, is_float
-from tilecamp.records.errors import UserError
+from tilecamp.records.errors import UsageError, UserError
 from tilecamp.records.program import Input, View, contiguous_strides
 
 DEFAULT_SEED = 0
@@ -167,27 +168,32 @@ def token(case: Case) -> str:
     return ",".join([*_settings(case), *budget, f"data={case.seed}"])
 
 
+def at_most(name: str, most: str, holds: bool) -> str:
+    """For a spec's `case_problem`: what to say, in the user's language, unless this bound `holds`."""
+    return "" if holds else say("typed_at_most", preferred_language(), name=name, most=most)
+
+
 def _scalar(name: str, text: str) -> float:
     with contextlib.suppress(ValueError):
         if math.isfinite(value := float(text)):
             return value
-    raise UserError(f"{name} needs a number, such as 1e-5")
+    raise UsageError("typed_not_a_number", name=name)
 
 
 def parse_token(exercise: Exercise, text: str) -> Case:
     """The Case that `token` describes. Raises UserError, saying what is wrong with it."""
     model = exercise.listed[0]
     fields = {name.strip(): value.strip() for name, _, value in (p.partition("=") for p in text.split(","))}
-    example = f"a case of {exercise.id} looks like {token(model)}"
+    example = {"id": exercise.id, "example": token(model)}
     timed = (*exercise.benchmark.rows, exercise.benchmark.speed_case) if exercise.benchmark else ()
     known = {*model.sizes, *(name for case in (*exercise.listed, *timed) for name in case.options)}
     unknown = fields.keys() - known - {"values", "transposed", "budget", "data", *model.scalars}
     if unknown:
-        raise UserError(f"unknown part {min(unknown)!r}; {example}")
+        raise UsageError("typed_unknown_part", name=repr(min(unknown)), **example)
     numbers = {name: fields[name] for name in fields if name in known or name == "data"}
     for name in (*model.sizes, *numbers):
         if not numbers.get(name, "").isdecimal() or (name != "data" and not 0 < int(numbers[name]) < 2**31):
-            raise UserError(f"{name} needs a positive whole number; {example}")
+            raise UsageError("typed_not_whole", name=name, **example)
     case = Case(
         sizes={name: int(numbers[name]) for name in model.sizes},
         options={
@@ -202,20 +208,20 @@ def parse_token(exercise: Exercise, text: str) -> Case:
         budget=fields.get("budget", ""),
     )
     if case.budget and case.budget not in exercise.budgets:
-        raise UserError(f"{exercise.id} has no budget named {case.budget!r}")
+        raise UsageError("typed_unknown_budget", id=exercise.id, name=repr(case.budget))
     for axis in (axis for each in exercise.operands for axis in each.axes):
         name, _, divisor = axis.partition("/")
         if divisor and case.sizes[name] % int(divisor):
-            raise UserError(f"{name} must be a multiple of {divisor}")
+            raise UsageError("typed_not_a_multiple", name=name, divisor=divisor)
     if problem := exercise.case_problem(case):
         raise UserError(problem)
     families = {**COMMON, **exercise.values}
     if case.values not in families:
-        raise UserError(f"values must be one of {', '.join(families)}")
+        raise UsageError("typed_unknown_values", families=", ".join(families))
     if not set(case.transposed) <= {each.name for each in exercise.inputs if len(each.axes) > 1}:
-        raise UserError("transposed must name inputs that have at least two axes")
+        raise UsageError("typed_bad_transposed")
     if any(math.prod(shape_of(each, case)) > LARGEST_CUSTOM_TENSOR for each in exercise.operands):
-        raise UserError(f"a tensor may hold at most {LARGEST_CUSTOM_TENSOR} elements")
+        raise UsageError("typed_too_large", limit=LARGEST_CUSTOM_TENSOR)
     if exercise.stored:
         exercise.stored.of(case)
     return case

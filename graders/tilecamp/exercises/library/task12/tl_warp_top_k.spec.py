@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tilecamp.authoring import Array, Benchmark, Case, Exercise, Operand, tied_indices
+from tilecamp.exercises.cases import at_most
 from tilecamp.exercises.reductions import odd_rows
 from tilecamp.exercises.values import normal
 from tilecamp.exercises.warps import by_shuffles, warps
@@ -71,7 +72,7 @@ EXERCISE = Exercise(
         case(4, 64, 6, "ties", "tied"),
     ),
     draw=draw,
-    case_problem=lambda case: "K may be at most M" if case.sizes["K"] > case.sizes["M"] else "",
+    case_problem=lambda case: at_most("K", "M", case.sizes["K"] <= case.sizes["M"]),
     groups={"largest": 1, "whole_warps": 2, "ragged": 2, "ties": 2, "drawn": 3},
     values={"tied": tied, "crowded": crowded},
     permits_copies=False,

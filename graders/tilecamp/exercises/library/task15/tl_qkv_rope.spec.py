@@ -4,6 +4,7 @@ import numpy as np
 
 from tilecamp.authoring import Array, Case, Operand, rounding
 from tilecamp.exercises import decoding
+from tilecamp.exercises.cases import at_most
 from tilecamp.exercises.decoding import GAIN, X, between, norm_gemv, norm_gemv_error, streaming
 
 INPUTS = (
@@ -91,6 +92,7 @@ EXERCISE = decoding.exercise(
         case((2, 1, 64), 1024, 16, "budget"),
     ),
     draw=draw,
+    case_problem=lambda case: at_most("G", "(R - 1) / 2", 2 * case.sizes["G"] < case.sizes["R"]),
     groups={"shapes": 3, "drawn": 2, "budget": 3},
     budgets={"budget": streaming(traffic=3.1, rows=lambda case: case.sizes["R"] * case.sizes["D"] // 2)},
 )
