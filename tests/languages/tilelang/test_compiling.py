@@ -9,7 +9,7 @@ from tile_bench import Out, build, kernel_source
 from tilecamp.languages import nvrtc
 from tilecamp.languages.tilelang import compiling, ir, lowering
 from tilecamp.languages.tilelang.compiler_options import nvrtc_options
-from tilecamp.languages.tilelang.cuda_source import CudaSource
+from tilecamp.languages.tilelang.cuda_source import MOST_UNROLLED, CudaSource, with_loops_kept
 from tilecamp.languages.tilelang.headers import header_contents, header_name
 from tilecamp.records.clues import Site
 from tilecamp.records.compiled import Pointer, TensorMap
@@ -82,6 +82,43 @@ def test_kernels_in_a_loop_share_a_workspace_and_get_their_scalars():
     outcome, (output,) = emulating.emulate(program, data, "sm_90")
     assert outcome.clues == ()
     np.testing.assert_allclose(output, values / 2 + np.arange(3)[:, None], atol=1e-6)
+
+
+def unrolled(trips, body="", depth=1):
+    indent = "  " * depth
+    return f"{indent}#pragma unroll\n{indent}for (int i = 0; i < {trips}; ++i) {{\n{body}{indent}}}\n"
+
+
+@given(st.lists(st.lists(st.integers(1, 40), min_size=1, max_size=3), max_size=4))
+def test_loops_are_kept_only_if_one_nest_of_them_is_too_long_to_unroll(nests):
+    text = ""
+    for nest in nests:
+        body = ""
+        for depth, trips in reversed([*enumerate(nest, 1)]):
+            body = unrolled(trips, body, depth)
+        text += body
+    is_long = any(np.prod(nest) > MOST_UNROLLED for nest in nests)
+    assert with_loops_kept(text) == (text.replace("unroll", "unroll 1") if is_long else text)
+    assert with_loops_kept(f"{text}wgmma") == f"{text}wgmma"
+
+
+@pytest.mark.slow
+def test_one_thread_with_a_whole_tile_is_emulated_without_unrolling_and_built_by_nvcc():
+    body = """
+        with T.Kernel(1, threads=1):
+            tile = T.alloc_fragment((16, 128), "float32")
+            T.copy(A, tile)
+            for i, j in T.Parallel(16, 128):
+                tile[i, j] = T.exp(tile[i, j])
+            T.copy(tile, B)
+    """
+    values = RANDOM.normal(size=(16, 128)).astype(np.float32)
+    program, data, _ = program_of(body, A=values, B=Out((16, 128)))
+    (launch,) = launches_of(program)
+    assert (launch.ptx.count("ex2.") < 16, launch.cubin) == (True, b"")
+    outcome, (output,) = emulating.emulate(program, data, "sm_90")
+    assert outcome.clues == ()
+    np.testing.assert_allclose(output, np.exp(values), rtol=1e-5)
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from tilelang import env
 from tilecamp.hardware.gpus import GPUS, compiler_arch
 from tilecamp.languages import nvrtc
 from tilecamp.languages.tilelang.compiler_options import nvrtc_options, tunes_assembler
-from tilecamp.languages.tilelang.cuda_source import CudaSource, cuda_source
+from tilecamp.languages.tilelang.cuda_source import CudaSource, cuda_source, with_loops_kept
 from tilecamp.languages.tilelang.headers import header_contents, header_name
 from tilecamp.languages.tilelang.host import Host, KernelCall
 from tilecamp.languages.tilelang.ir import load, nodes_in, tirx
@@ -38,8 +39,10 @@ def compiled(
     if _loads_addresses(function):
         raise Stop(clue("launch_unknown", site, what="T.make_tensor"))
     source = cuda_source(str(artifact.kernel_source), function)
-    code = _code(source, arch, nvrtc_options(kernel), site)
-    if tunes_assembler(kernel) or "l2_hit_ratio_map" in kernel.ir:
+    text = with_loops_kept(source.text)
+    code = _code(replace(source, text=text), arch, nvrtc_options(kernel), site)
+    if text != source.text or tunes_assembler(kernel) or "l2_hit_ratio_map" in kernel.ir:
+        # This is not what a stock build would run, so a GPU does not get it.
         code = nvrtc.DeviceCode(code.ptx, b"")
     devices = {str(each.attrs["global_symbol"]): each for each in artifact.device_mod.functions.values()}
     (host,) = artifact.host_mod.functions.values()

@@ -1,5 +1,6 @@
 """The CUDA that TileLang writes for a kernel, and the student's line behind each of its lines."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -14,6 +15,10 @@ DIRECTIVE = re.compile(r'#line (\d+) "(.*)"')
 SUFFIX = re.compile(r"(_desc|_\d+)+$")
 """What the compiler adds to a name, for a tensor's TMA descriptor or to keep two names apart."""
 WORD = re.compile(r"[^\W\d]\w*")
+UNROLL = "#pragma unroll\n"
+UNROLLED_LOOP = re.compile(rf"{UNROLL}( *)for \(int \w+ = 0; \w+ < (\d+);")
+MOST_UNROLLED = 255
+"""Trips of nested loops. A thread has 255 registers, so unrolling more than this gains nothing."""
 
 
 @dataclass(frozen=True)
@@ -30,6 +35,27 @@ class CudaSource:
     def names_on(self, line: int) -> list[str]:
         rows = self.text.split("\n")
         return _names_in(rows[line - 1], self.names) if 0 < line <= len(rows) else []
+
+
+def with_loops_kept(text: str) -> str:
+    """The same source, but not unrolled if that would keep the compiler busy for minutes.
+
+    That happens when a thread has thousands of a tile's elements. The operands of `wgmma` must stay in
+    registers, which needs unrolled loops, so a source with one is left as it is.
+    """
+    if "wgmma" in text or _most_unrolled(text) <= MOST_UNROLLED:
+        return text
+    return text.replace(UNROLL, "#pragma unroll 1\n")
+
+
+def _most_unrolled(text: str) -> int:
+    """A loop's body is all that lies before the closing brace at its own indentation."""
+    most, around = 1, list[tuple[int, int]]()
+    for loop in UNROLLED_LOOP.finditer(text):
+        around = [(end, trips) for end, trips in around if end > loop.start()]
+        around.append((text.find(f"\n{loop[1]}}}", loop.end()), int(loop[2])))
+        most = max(most, math.prod(trips for _, trips in around))
+    return most
 
 
 def _names_in(row: str, names: dict[str, Site]) -> list[str]:
