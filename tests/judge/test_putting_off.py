@@ -6,7 +6,7 @@ import pytest
 
 import answers
 import tilecamp
-from support import SIMULATOR, edited, explained, judge, reference, spec
+from support import COMPILED, SIMULATOR, edited, explained, judge, reference, spec
 from tilecamp.exercises.spec import Case
 from tilecamp.judge import examiner
 
@@ -51,6 +51,20 @@ def test_an_answer_over_its_budget_hears_of_that_and_gets_no_mark_for_what_was_l
     assert quick.verdict == "fail"
     graded = judge(pool, "tl_add", counting(loop), cases)
     assert (verdicts(graded), put_off(graded)) == (["pass", "fail", "pass"], [])
+
+
+@pytest.mark.slow
+def test_one_thread_s_compiled_code_is_left_out_only_in_a_check_that_fails_a_budget(pool):
+    alone, hasty = answers.kernel(("threads=128", "threads=1")), replace(COMPILED, hasty=True)
+    free, bound = [case(40, "one_block")], [case(260, "drawn", "drawn")]
+    results = [
+        judge(pool, "tl_add", alone, *each) for each in ((bound, hasty), (bound, COMPILED), (free, hasty))
+    ]
+    assert [(each.verdict, each.compiled) for each in results] == [
+        ("fail", ""),
+        ("fail", "ran"),
+        ("pass", "ran"),
+    ]
 
 
 def test_an_answer_with_no_fault_runs_every_case(pool):

@@ -23,7 +23,7 @@ from tilecamp.judge.confirming import Confirmation, Confirmer, not_run
 from tilecamp.judge.emulated_cases import chosen_trials
 from tilecamp.judge.locating import locate_refusal
 from tilecamp.judge.preparing import prepare_while_importing
-from tilecamp.judge.putting_off import PATIENCE, catch_up, foreseen, is_put_off
+from tilecamp.judge.putting_off import PATIENCE, catch_up, foreseen, is_put_off, is_slow_to_emulate
 from tilecamp.judge.remembered import Remembered
 from tilecamp.judge.room import room_for, tolerated
 from tilecamp.judge.trial import Replayer, Trial, check_signature, severity, verdict_of
@@ -182,11 +182,7 @@ class Examiner:
             self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
             self._add_beside_gpu(emulated)
         elif run and not self._timed and all(trial.verdict == "pass" for trial in run.values()):
-            # Budgets are counted while the emulator compiles. A fault of ours there comes again below.
-            counting = self._inspecting.submit(lambda: [budgets.overspent(each) for each in run.values()])
-            lowered = [number for number in refusals if number in run]
-            self.compiled = self._confirm(run, lowered, awaited) if self.conditions.compiled else "off"
-            wait([counting])
+            self.compiled = self._count_and_confirm(run, budgets, refusals.keys() & run.keys(), awaited)
         for trial in trials.values():
             trial.clues += budgets.overspent(trial)
         explain_wrong_result(self._simulator, self.exercise, trials.values())
@@ -269,6 +265,25 @@ class Examiner:
             # An empty grid upsets the compiler too, in words that hide the cause.
             if not any(seen.key == "grid_impossible" for seen in trial.clues):
                 trial.clues = list(clues) if verdict_of(clues) == "fail" else [*trial.clues, *clues]
+
+    def _count_and_confirm(
+        self, trials: Mapping[int, Trial], budgets: Budgets, lowered: Collection[int], remember: bool
+    ) -> CompiledState:
+        """Budgets are counted while the emulator compiles. The caller meets any fault of ours there again."""
+        counting = self._inspecting.submit(lambda: [budgets.overspent(each) for each in trials.values()])
+        state: CompiledState
+        if not self.conditions.compiled:
+            state = "off"
+        elif (
+            self.conditions.hasty
+            and is_slow_to_emulate(trials.values())
+            and any(verdict_of(found) == "fail" for found in counting.result())
+        ):
+            state = ""
+        else:
+            state = self._confirm(trials, lowered, remember)
+        wait([counting])
+        return state
 
     def _confirm(
         self, trials: Mapping[int, Trial], lowered: Collection[int], remember: bool

@@ -1,7 +1,8 @@
 """A student need not wait minutes for the long loops of an answer that is already known to have a fault.
 
 The cases that the simulator foresees to take many steps are put off until the others have been judged.
-If those show no fault, they run after all. Grading puts nothing off, so no mark depends on this.
+If those show no fault, they run after all. So does compiled code that would be slow to emulate.
+Grading puts nothing off, so no mark depends on this.
 """
 
 from collections.abc import Callable, Collection
@@ -9,6 +10,7 @@ from collections.abc import Callable, Collection
 from tilecamp.exercises.cases import volume
 from tilecamp.judge.trial import Trial, verdict_of
 from tilecamp.records.clues import Clue
+from tilecamp.records.counts import WARP
 
 PATIENCE = 600_000_000
 """For one case, as `Machine.overhead` counts. It is about a second, and far more than a reference takes."""
@@ -17,6 +19,12 @@ PUT_OFF = "case_put_off"
 
 def is_put_off(trial: Trial) -> bool:
     return any(seen.key == PUT_OFF for seen in trial.clues)
+
+
+def is_slow_to_emulate(trials: Collection[Trial]) -> bool:
+    """The emulator takes one thread's instructions one at a time, and less than a warp has many."""
+    launches = (launch for trial in trials if trial.outcome for launch in trial.outcome.launches)
+    return any(0 < launch.threads < WARP for launch in launches)
 
 
 def foreseen(trial: Trial, others: Collection[Trial]) -> list[Clue]:

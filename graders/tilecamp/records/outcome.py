@@ -20,6 +20,8 @@ class LaunchShape(Record, frozen=True):
     """Where the grid is chosen."""
     tile: int = 0
     """The most elements of one tensor that a block wrote; 0 if that is not known."""
+    threads: int = 0
+    """Of one block; 0 if the kernel does not choose them itself."""
 
 
 class Outcome(Record, frozen=True, kw_only=True):

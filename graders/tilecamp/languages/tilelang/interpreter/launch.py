@@ -216,7 +216,7 @@ def launch(host: BlockBatch, kernel: Kernel) -> None:
             machine.begin_batch(blocks)
             _run_blocks(host, kernel, batch)
     traffic.finish()
-    machine.end_launch(running, LaunchShape(grid, kernel.site, traffic.largest_tile()))
+    machine.end_launch(running, LaunchShape(grid, kernel.site, traffic.largest_tile(), running.threads))
 
 
 def _run_blocks(host: BlockBatch, kernel: Kernel, batch: BlockBatch) -> None:
