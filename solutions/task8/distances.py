@@ -51,5 +51,6 @@ def tl_speed_distances(P, Q):
     return D
 
 
-# Budget: at most 4 times the least bytes, and more than one block for a large result.
-# 预算：访存量不超过理论最小值的 4 倍；较大的结果不能全交给一个线程块。
+# Budget: at most 4 times the least bytes, and more than one block for a large result, whose threads
+# share the work.
+# 预算：访存量不超过理论最小值的 4 倍；较大的结果不能全交给一个线程块，块内的线程也必须分工。

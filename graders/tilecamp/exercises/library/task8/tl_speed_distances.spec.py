@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tilecamp.authoring import Array, Benchmark, Budget, Case, Exercise, Operand, summation
-from tilecamp.exercises.budgets import has_long_rows, over_blocks
+from tilecamp.exercises.budgets import BUSY, has_long_rows
 
 
 def distances(first: Array, second: Array) -> Array:
@@ -43,7 +43,7 @@ def draw(generator: np.random.Generator, full: bool) -> list[Case]:
 
 
 def distances_budget(case: Case) -> Budget:
-    return over_blocks(Budget(traffic=4), has_long_rows(case))
+    return Budget(traffic=4, blocks=2, idle=BUSY.idle) if has_long_rows(case) else Budget(traffic=4)
 
 
 EXERCISE = Exercise(
