@@ -75,7 +75,7 @@ class Machine:
         """Lines that kernels have printed."""
         self.padded: dict[Site, None] = {}
         self.flow = flow
-        self._sampling = sampling
+        self.sampling = sampling
         self._only = only
         self._padding = padding
         self._clues: dict[tuple[str, Site | None], Clue] = {}
@@ -130,7 +130,7 @@ class Machine:
         if self._only is not None:
             return self._only
         count = math.prod(grid)
-        step = max(count // SAMPLED_BLOCKS, 1) if self._sampling else 1
+        step = max(count // SAMPLED_BLOCKS, 1) if self.sampling else 1
         if step > 1 and step % grid[0] == 0:
             # Whole rows apart, all would share one x, and in a causal kernel x decides a block's work.
             step += grid[0] // SAMPLED_BLOCKS

@@ -37,6 +37,21 @@ class Storage:
         return self.written.view(f"i{width}")[: self.nbytes // width]
 
 
+class Zeros(Storage):
+    """Stands for a tensor of any size. The system gives it pages only where blocks touch it."""
+
+    def __init__(self, nbytes: int) -> None:
+        super().__init__(0, b"")
+        self.nbytes = nbytes
+        self.data = np.zeros(nbytes + -nbytes % WIDEST_ELEMENT + WIDEST_ELEMENT, np.uint8)
+
+    def marks(self, dtype: str) -> Array:
+        """Every element counts as written, so all share one mark."""
+        shape = self.elements(dtype).shape
+        mark = np.full(1, -1, f"i{DTYPES[dtype].itemsize}")
+        return np.lib.stride_tricks.as_strided(mark, shape, (0,))
+
+
 def window(flat: Array, view: View) -> Array:
     """The part of a storage's `elements` or `marks` that a view shows, sharing its memory."""
     strides = [step * flat.itemsize for step in view.strides]

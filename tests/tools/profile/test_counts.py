@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from support import ROOT, capture, reference
+from support import ROOT, capture, edited, reference
 from tilecamp.classroom.authoring.stubs import without_answers
 from tilecamp.exercises import EXERCISES
 from tilecamp.exercises.cases import input_bytes, input_values, parse_token
@@ -168,6 +168,30 @@ def test_triton_gives_a_thread_no_vector_in_rows_that_start_unaligned():
     assert (aligned.tally.requests, aligned.coalescing) == (8 * 512 / 128, 1)
     assert ragged.tally.requests == 8 * 17
     assert 4 / 5 <= ragged.coalescing < 1
+
+
+def sample_of(pool, name, token, *edit):
+    exercise = EXERCISES[name]
+    source = edited(reference(exercise), *edit) if edit else reference(exercise)
+    program = capture(pool, exercise, source, parse_token(exercise, token)).program
+    with Profiler(pool, "tilelang", "sm_90") as profiler:
+        return profiler.sample(program)
+
+
+def test_a_sample_reads_a_workspace_that_it_has_only_partly_written(pool):
+    sampled = sample_of(pool, "tl_layer_norm_backward", "M=64,N=256,BLOCK_M=2")
+    assert (sampled.clues, len(sampled.launches)) == ((), 2)
+
+
+def test_blocks_far_apart_index_their_own_arrays_by_their_data(pool):
+    by_data = ("own[slot] = lowest", "own[best_column // 32] = lowest")
+    sampled = sample_of(pool, "tl_warp_top_k", "N=64,K=2,M=64,WARPS=4", *by_data)
+    assert (sampled.clues, len(sampled.launches[0].block_kinds())) == ((), 4)
+
+
+def test_tensors_that_all_but_fill_the_workers_memory_are_refused(pool):
+    sampled = sample_of(pool, "tl_warp_dot", "N=4096,M=64000,WARPS=4")
+    assert [seen.key for seen in sampled.clues] == ["simulator_memory"]
 
 
 def test_a_transpose_follows_the_compilers_threads(tmp_path):

@@ -5,32 +5,21 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tilecamp import limits
 from tilecamp.records.clues import Clue
 from tilecamp.records.counts import Count, Counted
-from tilecamp.records.dtypes import DTYPES, Array
+from tilecamp.records.dtypes import DTYPES
 from tilecamp.records.program import Copy, Fill, Program, View, operands
 from tilecamp.sandbox.calls import serve
 from tilecamp.sandbox.channel import Channel
 from tilecamp.simulator.counting.meter import Meter
 from tilecamp.simulator.job import why_not
 from tilecamp.simulator.machine import Machine
-from tilecamp.simulator.memory import WIDEST_ELEMENT, Storage
+from tilecamp.simulator.memory import Zeros
 from tilecamp.simulator.replay import input_storages, launch_on, simulate_on
 
-
-class Zeros(Storage):
-    """Stands for a tensor of any size. The system gives it pages only where blocks touch it."""
-
-    def __init__(self, nbytes: int) -> None:
-        super().__init__(0, b"")
-        self.nbytes = nbytes
-        self.data = np.zeros(nbytes + -nbytes % WIDEST_ELEMENT + WIDEST_ELEMENT, np.uint8)
-
-    def marks(self, dtype: str) -> Array:
-        """Every element counts as written, so all share one mark."""
-        shape = self.elements(dtype).shape
-        mark = np.full(1, -1, f"i{DTYPES[dtype].itemsize}")
-        return np.lib.stride_tricks.as_strided(mark, shape, (0,))
+WORKING_BYTES = 128 * limits.MIB
+"""The address space that tensors must leave. With less, the compiler's libraries crash."""
 
 
 def count(program: Program, inputs: Sequence[bytes], request: Count, emulates: bool = False) -> Counted:
@@ -63,6 +52,8 @@ def count(program: Program, inputs: Sequence[bytes], request: Count, emulates: b
 
 def _count(request: Count, program: Program, *inputs: bytes) -> Iterator[Counted]:
     try:
+        if sum(program.storage_bytes) > limits.MEMORY_BYTES - WORKING_BYTES:
+            raise MemoryError
         yield count(program, inputs, request)
     except Exception as error:
         yield Counted(clues=(why_not(error),), finished=False)

@@ -48,7 +48,7 @@ from tilecamp.records.dtypes import DTYPES
 from tilecamp.records.outcome import LaunchShape
 from tilecamp.records.program import Scalar, View, contiguous_strides
 from tilecamp.simulator.machine import Machine
-from tilecamp.simulator.memory import Storage
+from tilecamp.simulator.memory import Storage, Zeros
 from tilecamp.simulator.observers import Observer, RunningLaunch
 from tilecamp.simulator.traffic import Traffic
 
@@ -152,9 +152,13 @@ def _allocate_workspace(host: BlockBatch, memory: Memory) -> None:
     buffer, storages = memory.buffers[0], host.machine.storages
     geometry = _geometry(host, buffer)
     view = View(len(storages), buffer.dtype, geometry.shape, geometry.strides)
-    if view.end_byte + sum(storage.nbytes for storage in storages) > limits.SIMULATED_BYTES:
+    if host.machine.sampling:
+        # A later launch reads what blocks outside the sample would have written.
+        storages.append(Zeros(view.end_byte))
+    elif view.end_byte + sum(storage.nbytes for storage in storages) > limits.SIMULATED_BYTES:
         raise Stop(clue("simulated_memory_limit", host.site, limit=limits.SIMULATED_BYTES // limits.MIB))
-    storages.append(Storage(view.end_byte))
+    else:
+        storages.append(Storage(view.end_byte))
     host.machine.workspace_bytes += view.end_byte
     host.run.views[memory] = view
 

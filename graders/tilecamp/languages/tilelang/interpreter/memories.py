@@ -49,7 +49,7 @@ def _check_collisions(
         if rivals[-1] != loser:
             one, other = agent_names(int(agents[loser]), int(agents[rivals[-1]]))
             key = "race_threads" if batch.iterations is None else "race_iterations"
-            lane = (int(blocks[loser] - batch.blocks.flat[0]),) + (0,) * (len(shape) - 1)
+            lane = (int(batch.blocks.ravel().searchsorted(blocks[loser])),) + (0,) * (len(shape) - 1)
             element = batch.run.geometries[buffer].element(places[loser])
             batch.machine.notice(batch.clue(key, lane, element=element, one=one, other=other))
             return
@@ -203,7 +203,9 @@ class OnChip:
         return offsets.shape[0] == 1 and (self.copies == 1 or offsets.shape[THREAD_AXIS] == 1)
 
     def _places(self, array: Array, offsets: Array) -> Array:
-        rows = (self.batch.blocks - self.batch.blocks.flat[0]).astype(np.int64) * self.copies
+        rows = (
+            np.arange(self.batch.blocks.size, dtype=np.int64).reshape(self.batch.blocks.shape) * self.copies
+        )
         return (rows + self.batch.threads if self.copies > 1 else rows) * array.shape[2] + offsets
 
     def _take(self, array: Array, offsets: Array) -> Array:
