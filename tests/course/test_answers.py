@@ -46,6 +46,7 @@ def test_an_answer_gets_its_verdict(pool, claim):
     assert claim.objection(result) == "", explained(result)
     assert result.compiled == "ran" or not is_reference, explained(result)
     assert (result.points == claim.exercise.points) == is_reference
+    assert "RuntimeWarning" not in result.output
     errors = [each for each in result.findings if each.severity == "error" and each.line]
     assert all(each.lesson and each.zh.lesson for each in errors if each.kind not in taught().untaught)
 

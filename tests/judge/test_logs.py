@@ -62,6 +62,17 @@ def test_a_sound_log_earns_its_points(tmp_path, work):
         assert (marked.verdict, marked.points, len(marked.table.rows)) == ("pass", 2, 10)
 
 
+@pytest.mark.parametrize(
+    ("order", "results", "kinds"), [(1, ["pass", "skipped"], []), (-1, ["skipped", "pass"], ["work_limit"])]
+)
+def test_a_row_past_the_simulators_limit_needs_a_finding_only_if_it_is_the_first(pool, order, results, kinds):
+    top_k = EXERCISES["tl_warp_top_k"]
+    source = edited(reference(top_k), "T.serial(K)", "T.serial(K if N < 8 else 10**9)")
+    benchmark = dataclasses.replace(top_k.benchmark, rows=top_k.listed[:2][::order], estimated=False)
+    log, findings = run_benchmark(pool, top_k, benchmark, hand_in(top_k, source), SIMULATOR)
+    assert ([row.result for row in log.rows], [each.kind for each in findings]) == (results, kinds)
+
+
 DAMAGE = {
     "stale": (lambda log: replace(log, kernel_hash="0" * 32), "log_stale"),
     "short": (lambda log: replace(log, rows=log.rows[:5]), "log_incomplete"),

@@ -95,6 +95,11 @@ def _estimated(pool: Pool, examiner: Examiner, benchmark: Benchmark) -> Iterator
             yield replace(row, estimated_microseconds=estimate and round(estimate, 1)), trial
 
 
+def _is_too_large(trial: Trial) -> bool:
+    """Whether only the simulator's own limits stopped it. A log needs just its first row."""
+    return trial.verdict == "not_graded" and all(finding(seen).kind == "work_limit" for seen in trial.clues)
+
+
 def _simulated(examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, Trial | None]]:
     """The simulator's own time only decides how many rows fit. It is never logged."""
     deadline = time.monotonic() + SIMULATOR_SECONDS
@@ -108,6 +113,9 @@ def _simulated(examiner: Examiner, benchmark: Benchmark) -> Iterator[tuple[Row, 
             continue
         (trial,) = examiner.examine([case])
         last_seconds, last_size = time.monotonic() - started, size
+        if case is not benchmark.rows[0] and _is_too_large(trial):
+            yield Row(case=label(case), result="skipped"), None
+            continue
         if trial.verdict != "pass" or trial.outcome is None:
             yield row_without_result(trial), trial
             continue

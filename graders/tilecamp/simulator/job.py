@@ -4,6 +4,8 @@ import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import numpy as np
+
 from tilecamp import limits
 from tilecamp.records.clues import Clue, Stop, clue
 from tilecamp.records.evidence import Evidence
@@ -26,9 +28,13 @@ def why_not(error: Exception) -> Clue:
 
 @contextmanager
 def simulating() -> Iterator[None]:
-    """Around a handler that simulates: its error stops the request, and the worker lives on."""
+    """Around a handler that simulates: its error stops the request, and the worker lives on.
+
+    A wrong kernel's infinities raise no warning, which would be shown as something that it printed.
+    """
     try:
-        yield
+        with np.errstate(all="ignore"):
+            yield
     except Exception as error:
         raise Stop(why_not(error)) from None
 
