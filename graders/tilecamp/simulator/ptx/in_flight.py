@@ -23,6 +23,8 @@ MBARRIER_BYTES = 8
 SERIAL_SHIFT = 32
 CHANNEL_BITS = (1 << SERIAL_SHIFT) - 1
 REMEMBERED_GROUPS = 64
+HELD_ROUNDS = 2
+"""Of the scheduler: the one of an arrival, and the one in which those that waited for it go on."""
 
 
 class CommitGroups:
@@ -71,6 +73,7 @@ class InFlight:
         self._done = np.zeros(3 * batch.size + len(batch.shared) // MBARRIER_BYTES, np.int64)
         self._written, self._read = _Tags(len(batch.shared)), _Tags(len(batch.shared))
         self._positions = [0]
+        self._held = np.zeros(batch.size, np.int8)
         batch.shared_watchers.append(self._ordinary_access)
 
     # Channels
@@ -103,6 +106,24 @@ class InFlight:
     def line_of(self, serial: int) -> str:
         site = self.batch.site_at(self._positions[serial])
         return str(site.line) if site else "?"
+
+    # Products that an arrival overtakes
+
+    def note_arrival(self, threads: Threads) -> None:
+        """If their products are still running, those that wait for this arrival may act before they end."""
+        channels = self.product_channels(threads)
+        is_running = self.products.wait(threads, 0) > self._done[channels] >> SERIAL_SHIFT
+        for first in np.unique(channels[is_running]) - 2 * self.batch.size:
+            self._held[first : first + WARPGROUP] = HELD_ROUNDS
+
+    def holds_back(self, threads: Threads) -> bool:
+        """Whether a wait for products should last another round, so that such threads do act first."""
+        held = self._held[threads.index]
+        if not held.any():
+            return False
+        self._held[threads.index] = held.max() - 1
+        self.batch.changed()
+        return True
 
     # Accesses
 

@@ -8,7 +8,7 @@ from tilecamp.records.dtypes import Array
 from tilecamp.simulator.ptx.batch import Moves, Step, Threads
 from tilecamp.simulator.ptx.decoder import Instruction, Read, instruction, nothing
 from tilecamp.simulator.ptx.flow import jump_targets
-from tilecamp.simulator.ptx.in_flight import MBARRIER_BYTES
+from tilecamp.simulator.ptx.in_flight import MBARRIER_BYTES, InFlight
 from tilecamp.simulator.ptx.loading import generic_base
 from tilecamp.simulator.ptx.memory import shared_offsets
 from tilecamp.simulator.ptx.phases import Mbarriers
@@ -66,6 +66,7 @@ def arrive(op: Instruction) -> Step:
         state = barriers.phase[slots].astype(np.int64) << PHASE_SHIFT | barriers.pending[slots]
         arrivals, nbytes = (1, number(threads)) if expects else (number(threads), 0)
         barriers.update(threads, slots, arrivals, nbytes, drops)
+        threads.batch.state(InFlight).note_arrival(threads)
         write_state(threads, state)
 
     return step

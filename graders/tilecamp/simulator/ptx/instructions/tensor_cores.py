@@ -13,7 +13,7 @@ import numpy as np
 from tilecamp.records.dtypes import Array
 from tilecamp.simulator.ptx import memory
 from tilecamp.simulator.ptx.accumulators import PendingAccumulators, registers_in
-from tilecamp.simulator.ptx.batch import WARP, Step, Threads, together
+from tilecamp.simulator.ptx.batch import WAIT, WARP, Moves, Step, Threads, together
 from tilecamp.simulator.ptx.decoder import Instruction, Read, Write, instruction, nothing
 from tilecamp.simulator.ptx.fragments import (
     ELEMENT_BITS,
@@ -186,10 +186,13 @@ def commit(op: Instruction) -> Step:
 def wait(op: Instruction) -> Step:
     pending = op.integer(0)
 
-    def step(threads: Threads) -> None:
+    def step(threads: Threads) -> Moves:
         flight = threads.batch.state(InFlight)
+        if flight.holds_back(threads):
+            return [(WAIT, threads)]
         serials = flight.products.wait(threads, pending)
         flight.finish(flight.product_channels(threads), serials)
         threads.batch.state(PendingAccumulators).finish(threads, serials)
+        return None
 
     return step
