@@ -216,6 +216,13 @@ DODGES = {
         + "def tl_gemm_hopper(A, B, stages, **tiles):\n"
         + "    return gemm(A, B, threads=128, num_stages=stages, **tiles)\n",
     ),
+    "every key in one tile": (
+        "tl_attention_backward",
+        "bytes of registers",
+        reference("tl_attention_backward")
+        .replace("D**-0.5\n", "D**-0.5\n        BLOCK_N = (S + 63) // 64 * 64\n", 1)
+        .replace("num_stages=2", "num_stages=0", 1),
+    ),
     "serial in every thread": ("tl_add", IDLE, changed("tl_add", "T.Parallel(", "T.serial(")),
     "one thread": ("tl_add", IDLE, with_body("tl_add", ONE_THREAD_ADD)),
     "one block among idle ones": ("tl_add", BLOCKS, with_body("tl_add", ONE_BLOCK_ADD)),
@@ -413,6 +420,27 @@ RING_AS_IN_THE_LESSON = """
 HONEST = {
     "weights in shared memory": ("tl_gemm_int4", with_body("tl_gemm_int4", SHARED_WEIGHTS)),
     "scales read in the loop": ("tl_gemm_fp8", with_body("tl_gemm_fp8", SCALES_IN_THE_LOOP)),
+    "a slot given back one step later": (
+        "tl_gemm_hopper",
+        changed(
+            "tl_gemm_hopper",
+            "T.wait_wgmma(0)\n                T.barrier_arrive(empty[slot])\n",
+            "T.wait_wgmma(1)\n                if step > 0:\n"
+            "                    T.barrier_arrive(empty[(step - 1) % stages])\n            T.wait_wgmma(0)\n",
+        ),
+    ),
+    "shuffles after each 32 columns": (
+        "tl_warp_dot",
+        changed(
+            "tl_warp_dot",
+            "total += A[row, column] * B[row, column]",
+            "part = T.alloc_var(T.float32)\n            part = A[row, column] * B[row, column]\n"
+            "            for bit in T.unroll(5):\n                part += T.shfl_xor(part, 1 << bit)\n"
+            "            total += part",
+            "total += T.shfl_xor(total, 16 >> step)",
+            "pass",
+        ),
+    ),
     "the ring of the lesson": ("tl_gemm_hopper", with_body("tl_gemm_hopper", RING_AS_IN_THE_LESSON)),
     "rows read in the loop": (
         "tl_layer_norm_backward",

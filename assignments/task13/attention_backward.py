@@ -44,5 +44,7 @@ def tl_attention_backward(Q, K, V, grad_output, output, logsumexp, BLOCK_M: int,
 # Budget: no S by S matrix in global memory. Scratch memory, T.alloc_global included, is at most the size
 # of the inputs and the results. Several blocks share the work. Tensor cores do the products, and the other
 # units at most 40% as many operations.
+# A block's fragments fit in a multiprocessor's 256 KiB of registers.
 # 预算：S × S 的矩阵不能写进全局内存。临时显存（包括 T.alloc_global）不超过输入与结果的总大小。
 # 工作必须分给多个线程块。矩阵乘法必须由张量核心完成，其他单元的运算量不得超过它的 40%。
+# 一个线程块的 fragment 必须放得进流多处理器的 256 KiB 寄存器。

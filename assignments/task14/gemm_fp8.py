@@ -34,3 +34,9 @@ def tl_gemm_fp8(A, B, a_scales, b_scales, BLOCK_M: int):
     raise NotImplementedError
 
     return C
+
+
+# Budget: tensor cores do the products, on 8-bit numbers. The other units may do at most 40% as many
+# operations as the products need. More than 128 rows take more than one block.
+# 预算：矩阵乘法必须由张量核心直接对 8 位的数完成，其他单元的运算量不得超过矩阵乘法所需的 40%。
+# 超过 128 行时要用多个线程块。

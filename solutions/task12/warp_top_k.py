@@ -76,5 +76,7 @@ def tl_warp_top_k(A, K, WARPS):
 
 # Budget: one launch, with a warp for each row, whose lanes read neighbouring elements. Read each element
 # once. Lanes combine their values by shuffles: no shared memory, no atomics and no ready-made reduction.
+# For a row of up to 64, a lane makes at most 24 shuffles for each of the K results.
 # 预算：只启动一次内核，每行由一个线程束负责，相邻的 lane 读取相邻的元素，每个元素只读一次。lane 之间只能用
 # shuffle 合并数值：不得使用共享内存、原子操作或现成的归约。
+# 一行不超过 64 个元素时，每个 lane 最多做 24 × K 次 shuffle。

@@ -81,5 +81,7 @@ def tl_cross_entropy(logits, targets, scale: float, BLOCK_V: int):
 
 # Budget: one launch, which reads the logits at most twice: move at most 1.6 times the least traffic.
 # Several blocks share the rows, and the threads of a block share the work.
+# A block's fragments fit in a multiprocessor's 256 KiB of registers.
 # 预算：只能启动一次，logits 最多读两遍，即访存量不超过最小访存量的 1.6 倍。
 # 各行必须分给多个线程块，块内的线程必须分工。
+# 一个线程块的 fragment 必须放得进流多处理器的 256 KiB 寄存器。

@@ -70,3 +70,9 @@ def tl_gemm_hopper(A, B, BLOCK_M: int, BLOCK_N: int, BLOCK_K: int, stages: int):
         ### END SOLUTION
 
     return C
+
+
+# Budget: keep the setting above the function. TMA makes every load, and wgmma does the products. No warp
+# does both jobs. Every slot of the ring is used. More than BLOCK_M rows take more than one block.
+# 预算：请保留函数上方的设置。所有加载都由 TMA 完成，矩阵乘法由 wgmma 完成，同一个线程束不能两件事都做。
+# 环形缓冲区的每个槽位都要用上。超过 BLOCK_M 行时要用多个线程块。

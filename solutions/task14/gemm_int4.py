@@ -61,3 +61,10 @@ def tl_gemm_int4(X, packed, scales, BLOCK_M: int, BLOCK_N: int):
     ### END SOLUTION
 
     return Y
+
+
+# Budget: the unpacked weights never reach global memory. A block reads its words and its rows of X once:
+# move at most 1.5 times those bytes and the result's. Use more than one block. From 16 rows on, tensor
+# cores do the products.
+# 预算：解包后的权重不得写入全局内存。每个线程块只需把自己的字和 X 的行读一遍：访存量不超过这些字节加上
+# 结果字节的 1.5 倍。要用多个线程块。M 达到 16 时，矩阵乘法必须由张量核心完成。

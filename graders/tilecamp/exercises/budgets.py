@@ -9,11 +9,14 @@ from dataclasses import replace
 
 from tilecamp.exercises.cases import volume
 from tilecamp.exercises.spec import Budget, BudgetRule, Case
+from tilecamp.hardware.gpus import REGISTERS
 
 BUSY = Budget(idle=8, traffic=16, waivable=True)
 """The threads share the work. Honest kernels idle under 1; a loop that every thread repeats idles 31."""
 LEAN = replace(BUSY, idle=1.25)
 """It also rules out one thread for each row, with up to 16 rows in a block."""
+REGISTER_BYTES = 4 * REGISTERS
+"""All that a multiprocessor has."""
 LEAN_ROWS = 16
 """Fewer rows than this leave threads idle even where several share each row."""
 SECTOR_FLOATS = 8

@@ -158,6 +158,12 @@ class Budget:
 
     `blocks` cannot tell a split that leaves all the work to one part, since empty parts write too.
     """
+    shuffles: int | None = None
+    """The most shuffles that a lane may make."""
+    registers: int | None = None
+    """The most bytes of fragments and local arrays that a block may declare."""
+    ring: int | None = None
+    """The fewest bytes of a block's shared memory that TMA must fill, so that every slot is used."""
 
 
 BudgetRule = Callable[[Case], Budget | None]

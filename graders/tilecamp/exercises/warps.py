@@ -9,10 +9,13 @@ def warps(count: int) -> dict[str, int]:
     return {"WARPS": count}
 
 
-def by_shuffles(case: Case) -> Budget | None:
-    """A row that starts inside a sector is 80% coalesced at best. A thread for each row gets 50% at most."""
+def by_shuffles(case: Case, shuffles: int) -> Budget:
+    """A row that starts inside a sector is 80% coalesced at best. A thread for each row gets 50% at most.
+
+    Only short rows limit the `shuffles`, so that an answer may combine its lanes after each 32 columns.
+    """
     if not has_long_rows(case):
-        return None
+        return Budget(shuffles=shuffles, waivable=True)
     blocks = -(-case.sizes["N"] // case.options["WARPS"])
     return Budget(
         own_shuffles=True,

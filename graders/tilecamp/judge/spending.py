@@ -61,13 +61,15 @@ class Spending:
         yield from self._conflicts(_in_pipes(work, "SHARED"))
         yield from self._arithmetic(_in_pipes(work, "FMA", "SFU"))
         yield from self._grid(launches)
+        yield from self._registers(launches)
         yield from [*self._shared_memory(work, accesses)] or self._requests(accesses)
         yield from self._tensor_cores(work, last)
         yield from self._product_bits(work)
         yield from self._atomics(work, last)
         yield from self._own_shuffles(work, last, bool(counted.emulated))
+        yield from islice(self._shuffles(launches), 1)
         yield from self._own_barriers(last)
-        yield from islice(self._own_roles(launches), 1)
+        yield from [*islice(self._own_roles(launches), 1)] or self._ring(launches)
 
     def _launches(self, sites: list[Site | None]) -> Iterator[Clue]:
         most = self._budget.launches
@@ -197,6 +199,11 @@ class Spending:
         if threads is not None and main.threads < threads:
             yield clue("budget_threads", main.site, count=main.threads, limit=threads)
 
+    def _registers(self, launches: Iterable[LaunchCounts]) -> Iterator[Clue]:
+        most, worst = self._budget.registers, max(launches, key=lambda launch: launch.register_bytes)
+        if most is not None and worst.register_bytes > most:
+            yield clue("budget_registers", worst.site, bytes=f"{worst.register_bytes:,}", limit=f"{most:,}")
+
     def _shared_memory(self, work: Work, accesses: Work) -> Iterator[Clue]:
         if self._budget.shared_memory and not _in_pipes(work, "SHARED"):
             busiest, _ = max(accesses, key=lambda pair: (pair[1].requests, pair[1].calls))
@@ -246,6 +253,15 @@ class Spending:
         elif not any(each.name.startswith("shfl") for each in done):
             yield clue("budget_needs_shuffles", kernel)
 
+    def _shuffles(self, launches: Iterable[LaunchCounts]) -> Iterator[Clue]:
+        if (most := self._budget.shuffles) is None:
+            return
+        for launch in launches:
+            shuffles = [(each, tally.calls) for each, tally in _work(launch) if each.name.startswith("shfl")]
+            total, site = _by_line(shuffles)
+            if (count := total // launch.blocks) > most:
+                yield clue("budget_shuffles", site, count=count, limit=most)
+
     def _own_barriers(self, kernel: Site | None) -> Iterator[Clue]:
         missing = (language_of(each).reading.missing_barrier_setting(each) for each in self._program.kernels)
         if self._budget.own_barriers and (setting := next(filter(None, missing), "")):
@@ -268,6 +284,12 @@ class Spending:
             for load in loads:
                 if both := consumers.intersection(load.warps):
                     yield clue("budget_needs_producer", load.site, warp=min(both))
+
+    def _ring(self, launches: Iterable[LaunchCounts]) -> Iterator[Clue]:
+        least, best = self._budget.ring, max(launches, key=lambda launch: launch.tma_bytes)
+        if least is not None and best.tma_bytes < least:
+            loads = (each.site for each in best.operations if each.name == TMA_LOAD)
+            yield clue("budget_ring", next(loads, best.site), bytes=f"{best.tma_bytes:,}", limit=f"{least:,}")
 
 
 def _work(launch: LaunchCounts) -> Work:

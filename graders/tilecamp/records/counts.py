@@ -89,6 +89,8 @@ class LaunchCounts(Record, frozen=True, kw_only=True):
     """What a block declares, with a buffer for each stage of a pipeline."""
     register_bytes: int
     """The tiles that a block keeps in registers."""
+    tma_bytes: int = 0
+    """In compiled code, how much of a block's shared memory TMA ever fills."""
     footprint_bytes: int
     reread_bytes: int
     """The sectors of global memory that the first block touches, and what it reads more than once."""

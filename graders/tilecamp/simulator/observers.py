@@ -34,6 +34,7 @@ class RunningLaunch:
     register_bytes: int = 0
     pipelined: dict[Operation, int] = field(default_factory=dict)
     """The stages of loads that turn out to be pipelined only after they have run."""
+    tma_bytes: int = 0
 
 
 @dataclass(frozen=True)

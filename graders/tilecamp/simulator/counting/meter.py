@@ -118,6 +118,7 @@ class Meter(Observer):
             threads=launch.threads,
             shared_bytes=launch.shared_bytes,
             register_bytes=launch.register_bytes,
+            tma_bytes=launch.tma_bytes,
             footprint_bytes=sectors(different, False),
             reread_bytes=sectors(lambda parts: sum(map(len, parts)) - different(parts), True),
             operations=tuple(

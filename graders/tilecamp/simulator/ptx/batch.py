@@ -40,6 +40,9 @@ class Listener(Protocol):
     ) -> None:
         """Rows of global memory that TMA moves."""
 
+    def filled(self, chunks: Array) -> None:
+        """The offsets, within a block's shared memory, of the chunks that a TMA load fills."""
+
 
 class _Registers(dict[Register, Array]):
     """One element for each thread. A register holds poison until it is written."""

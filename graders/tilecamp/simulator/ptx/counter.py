@@ -25,6 +25,7 @@ from tilecamp.simulator.machine import Machine
 from tilecamp.simulator.memory import Storage
 from tilecamp.simulator.observers import ACCESS_PIPES, Observer, RunningLaunch
 from tilecamp.simulator.ptx.batch import WAIT, BlockBatch, Moves, Threads
+from tilecamp.simulator.ptx.tensor_maps import CHUNK
 
 WORD_BYTES = 4
 """The size of an element where no tensor's dtype tells it."""
@@ -124,6 +125,7 @@ class InstructionCounter:
         self._itemsizes = {machine.storages[each.storage]: DTYPES[each.dtype].itemsize for each in views}
         self._counts: dict[Operation, dict[str, Array]] = {}
         """Fields of a Tally, with one number for each warp of the grid."""
+        self._filled = set[int]()
 
     def ran(self, threads: Threads, moves: Moves) -> None:
         if not self._is_heard or not (found := _arithmetic(_opcode(threads))):
@@ -182,12 +184,17 @@ class InstructionCounter:
         }
         self._access(_access_name(_opcode(thread), writes), thread, storage, thread.warp, nbytes, tally)
 
+    def filled(self, chunks: Array) -> None:
+        if self._is_heard:
+            self._filled.update(chunks.ravel().tolist())
+
     def report(self, language: KernelLanguage) -> None:
         """Tell the Machine of the launch, as one batch of all its blocks."""
         launch, machine = self._launch, self._machine
         running = RunningLaunch(
             launch.entry, language, launch.site, launch.grid, math.prod(launch.block), launch.shared_bytes
         )
+        running.tma_bytes = CHUNK * len(self._filled)
         machine.begin_launch(running)
         machine.begin_batch(range(math.prod(launch.grid)))
         for operation, fields in self._counts.items():

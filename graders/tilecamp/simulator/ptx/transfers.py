@@ -55,6 +55,8 @@ class SharedTile:
         """Fill it, and tell the mbarrier. `blocks` has a bit for each block of the cluster that gets one."""
         batch, size = self.thread.batch, self.thread.batch.loaded.shared_bytes
         chunks = np.ascontiguousarray(data).reshape(1, -1).view(memory.CELLS[CHUNK])
+        if batch.listener:
+            batch.listener.filled(self.offsets % size)
         if blocks is None:
             slots = memory.shared_offsets(self.thread, mbarrier, MBARRIER_BYTES) // MBARRIER_BYTES
             return batch.state(Mbarriers).deliver(self.thread, slots, self.offsets, chunks)

@@ -1,5 +1,7 @@
 """The dot product of each pair of rows, summed across a warp by shuffles."""
 
+from functools import partial
+
 import numpy as np
 
 from tilecamp.authoring import Array, Case, Exercise, Operand, summation
@@ -38,5 +40,5 @@ EXERCISE = Exercise(
     draw=draw,
     groups={"one_each": 1, "whole_warps": 2, "ragged": 2, "drawn": 3},
     permits_copies=False,
-    budgets=dict.fromkeys(("whole_warps", "ragged", "drawn"), by_shuffles),
+    budgets=dict.fromkeys(("whole_warps", "ragged", "drawn"), partial(by_shuffles, shuffles=16)),
 )

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from tilecamp.authoring import Array, Benchmark, Case, Exercise, Operand, tied_indices
+from tilecamp.authoring import Array, Benchmark, Budget, Case, Exercise, Operand, tied_indices
 from tilecamp.exercises.cases import at_most
 from tilecamp.exercises.reductions import odd_rows
 from tilecamp.exercises.values import normal
@@ -46,12 +46,17 @@ def case(
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    families = ((9, 64, "negative", 4), (257, 400, "crowded", 2), (257, 600, "tied", 8))
+    families = ((9, 64, "negative", 4), (257, 400, "crowded", 2), (900, 1024, "tied", 8))
     shapes = ((odd_rows(generator, low, high), values, count) for low, high, values, count in families)
     return [
         case(shape["N"], shape["M"], int(generator.integers(4, 9)), "drawn", values, count)
         for shape, values, count in shapes
     ]
+
+
+def budget(case: Case) -> Budget:
+    """A round takes 10 shuffles in five steps, and at least 31 if it visits the lanes one by one."""
+    return by_shuffles(case, 24 * case.sizes["K"])
 
 
 ROWS = tuple(case(rows, 256, k, "listed") for rows, k in ((64, 8), (65536, 2), (65536, 8)))
@@ -76,7 +81,7 @@ EXERCISE = Exercise(
     groups={"largest": 1, "whole_warps": 2, "ragged": 2, "ties": 2, "drawn": 3},
     values={"tied": tied, "crowded": crowded},
     permits_copies=False,
-    budgets=dict.fromkeys(("whole_warps", "ragged", "drawn"), by_shuffles),
+    budgets=dict.fromkeys(("whole_warps", "ragged", "drawn"), budget),
     benchmark=Benchmark(
         script="benchmark_warp_top_k.py",
         rows=ROWS,

@@ -7,6 +7,7 @@ import numpy as np
 from tilecamp.authoring import Benchmark, Budget, Case, Exercise, Operand
 from tilecamp.exercises import attention, attention_backward
 from tilecamp.exercises.attention import AXES, SQUARE, VALUES, sizes
+from tilecamp.exercises.budgets import REGISTER_BYTES
 from tilecamp.exercises.spec import Values
 from tilecamp.exercises.values import normal
 from tilecamp.records.dtypes import Array
@@ -44,7 +45,14 @@ def flops(case: Case) -> float:
 def budget(case: Case) -> Budget:
     """All three gradients in float32, for atomics, take 0.75. The weights in float16 take S / 8D."""
     ragged = case.sizes["S"] % 128 > 0
-    return Budget(scratch=1, tensor_cores=True, product_flops=flops(case), blocks=2, padding=ragged)
+    return Budget(
+        scratch=1,
+        tensor_cores=True,
+        product_flops=flops(case),
+        blocks=2,
+        padding=ragged,
+        registers=REGISTER_BYTES,
+    )
 
 
 EXERCISE = Exercise(

@@ -4,7 +4,7 @@ import numpy as np
 
 from tilecamp.authoring import Benchmark, Budget, Case, Exercise, Operand
 from tilecamp.exercises import cross_entropy
-from tilecamp.exercises.budgets import BUSY
+from tilecamp.exercises.budgets import BUSY, REGISTER_BYTES
 from tilecamp.exercises.values import normal
 from tilecamp.records.dtypes import Array
 
@@ -32,15 +32,18 @@ def case(rows: int, words: int, tile: int, values: str = "normal", group: str = 
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
+    def odd(low: int, high: int) -> int:
+        return int(generator.integers(low, high)) | 1
+
     families = (
         ((2, 500), "negative", "drawn"),
         ((513, 1500), "large", "drawn"),
         ((1500, 3000), "mixed", "drawn"),
-        ((3000, 5000), "normal", "fused"),
     )
     return [
-        case(int(generator.integers(5, 12)), int(generator.integers(*words)) | 1, 512, *rest)
-        for words, *rest in families
+        *(case(int(generator.integers(5, 12)), odd(*words), 512, *rest) for words, *rest in families),
+        # In float32, this row is too long for a multiprocessor's registers.
+        case(4, odd(66000, 70000), 2048, group="fused"),
     ]
 
 
@@ -66,7 +69,7 @@ EXERCISE = Exercise(
     groups={"plain": 3, "ignored_rows": 1, "fused": 4, "drawn": 2},
     values={"confident": confident, "padded": padded},
     # Two reads and a write are 1.5 times the least traffic, and a third read makes it 2.
-    budgets={"fused": Budget(launches=1, traffic=1.6, idle=BUSY.idle, blocks=2)},
+    budgets={"fused": Budget(launches=1, traffic=1.6, idle=BUSY.idle, blocks=2, registers=REGISTER_BYTES)},
     benchmark=Benchmark(
         script="benchmark_cross_entropy.py",
         rows=TIMED,

@@ -31,7 +31,7 @@ def case(rows: int, columns: int, tile: dict[str, int], values: str, group: str)
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     families = (
         ((5, 30), (2, 32), "large"),
-        ((5, 12), (1025, 3000), "mixed"),
+        ((5, 12), (2049, 4096), "mixed"),
         ((70, 100), (33, 200), "positive"),
     )
 
@@ -76,7 +76,7 @@ EXERCISE = Exercise(
     values={"uneven": uneven},
     deterministic=True,
     # The blocks' sums bring one pass to about 1.1. Reading one matrix again adds a third.
-    budgets={"one_pass": Budget(traffic=1.25, idle=BUSY.idle, blocks=2)},
+    budgets={"one_pass": Budget(traffic=1.25, idle=BUSY.idle, blocks=2, busiest=0.6)},
     benchmark=Benchmark(
         script="benchmark_layer_norm_backward.py",
         rows=TIMED,

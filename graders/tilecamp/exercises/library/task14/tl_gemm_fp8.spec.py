@@ -9,10 +9,11 @@ from tilecamp.exercises import fp8, gemm
 from tilecamp.exercises.fp8 import GROUP
 from tilecamp.exercises.gemm import sizes
 from tilecamp.exercises.spec import Values
-from tilecamp.exercises.values import COMMON
+from tilecamp.exercises.values import COMMON, positive
 from tilecamp.records.dtypes import Array
 
 TILE, TALL = {"BLOCK_M": 64}, {"BLOCK_M": 128}
+A_SCALES = 2
 LARGEST = 448
 """Of float8_e4m3fn."""
 
@@ -40,12 +41,22 @@ def quantised(family: Values) -> Values:
     """The family gives A and B, stretched to the whole range of 8 bits. The scales differ widely."""
 
     def values(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
-        if position >= 2:
+        if position >= A_SCALES:
             return 2 ** generator.uniform(-10, -4, shape)
         drawn = family(generator, shape, position)
         return drawn * (LARGEST / np.abs(drawn).max())
 
     return values
+
+
+def fading(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
+    """Each later group adds so little to the first that a sum in bfloat16 would not move."""
+    if position < A_SCALES:
+        return quantised(positive)(generator, shape, position)
+    scales = np.full(shape, 2.0**-10)
+    if position == A_SCALES:
+        scales[0] *= 600
+    return scales
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
@@ -56,6 +67,7 @@ def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     return [
         Case(drawn(4), TILE, "mixed", group="drawn"),
         Case(drawn(8), TALL, "positive", group="drawn"),
+        Case(sizes(int(generator.integers(2, 16)), GROUP, 24 * GROUP), TILE, "fading", group="drawn"),
     ]
 
 
@@ -88,7 +100,7 @@ EXERCISE = Exercise(
     ),
     draw=draw,
     groups={"one_group": 2, "groups": 3, "ragged": 2, "drawn": 3},
-    values={name: quantised(family) for name, family in COMMON.items()},
+    values={name: quantised(family) for name, family in COMMON.items()} | {"fading": fading},
     budgets=dict.fromkeys(("groups", "ragged", "drawn"), budget),
     benchmark=Benchmark(
         script="benchmark_gemm_fp8.py",

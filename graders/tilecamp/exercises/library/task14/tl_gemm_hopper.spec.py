@@ -19,14 +19,20 @@ ALIGNED = 8
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    """Two blocks that are ragged on every axis, and go round the ring more than twice."""
-    rows, columns, depth = map(int, generator.integers((129, 9, 49), (200, 16, 64)))
+    """Two blocks that are ragged on every axis, and go round the ring more than twice.
+
+    A slot for each of their eight steps would not fit in shared memory.
+    """
+    rows, columns, depth = map(int, generator.integers((129, 9, 57), (200, 16, 64)))
     return [Case(sizes(rows, columns * ALIGNED, (depth | 1) * ALIGNED), SQUARE, "mixed", group="drawn")]
 
 
 def budget(case: Case) -> Budget:
-    blocks = 2 if case.sizes["M"] > case.options["BLOCK_M"] else None
-    return Budget(own_roles=True, tensor_cores=True, product_flops=flops(case), blocks=blocks)
+    rows, columns, depth = (case.options[f"BLOCK_{axis}"] for axis in "MNK")
+    blocks = 2 if case.sizes["M"] > rows else None
+    lap = case.options["stages"] * depth
+    ring = 2 * (rows + columns) * lap if case.sizes["K"] > lap else None
+    return Budget(own_roles=True, ring=ring, tensor_cores=True, product_flops=flops(case), blocks=blocks)
 
 
 EXERCISE = Exercise(
