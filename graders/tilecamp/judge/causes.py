@@ -46,7 +46,8 @@ OF_PRECISION = ("cause_overflow", "cause_nan", "cause_rounding", "cause_not_foll
 NO_STORE = "no_store"
 """Among a Clue's values, it says that blocks ran and none stored into the result."""
 MOST_PADDED_LINES = 3
-REFILLED_BYTES = 700_000
+REFILLED_BYTES, REFILLED_TRIPS = 700_000, 2000
+"""A case is run again up to twelve times to try other padding, so it must be small and have short loops."""
 
 
 def explain_wrong_result(simulator: Simulator, exercise: Exercise, trials: Iterable[Trial]) -> None:
@@ -144,7 +145,9 @@ def _evidence(
 def _zeros_by_replay(simulator: Simulator, exercise: Exercise, trial: Trial) -> Clue | None:
     """For a small case with too many operations to follow: whole runs, with other values for padding."""
     program, outcome, data = trial.program, trial.outcome, case_data(exercise, trial.case)
-    if not (program and outcome and outcome.padded) or tensor_bytes(exercise, trial.case) > REFILLED_BYTES:
+    if not (program and outcome and outcome.padded):
+        return None
+    if tensor_bytes(exercise, trial.case) > REFILLED_BYTES or outcome.trips > REFILLED_TRIPS:
         return None
     for value in ("-inf", "inf", "1"):
         for sites in dict.fromkeys(
