@@ -6,13 +6,15 @@ import itertools
 import stat
 import tarfile
 import zipfile
+from types import SimpleNamespace
 
 import pytest
 
 from tilecamp.classroom.course import CourseError
 from tilecamp.classroom.grading.unread import find_unread
 from tilecamp.classroom.intake import archives
-from tilecamp.classroom.intake.tidying import tidy
+from tilecamp.classroom.intake.owners import sort_out
+from tilecamp.classroom.intake.tidying import WantedTask, tidy
 from tilecamp.classroom.staff.classroom import Classroom
 from tilecamp.cli import main
 from tilecamp.exercises.syllabus import Syllabus
@@ -204,9 +206,8 @@ def test_any_damaged_byte_is_one_students_trouble():
     for at, byte in itertools.product(range(len(whole)), (b"\0", b"\xff")):
         data = whole[:at] + byte + whole[at + 1 :]
         with contextlib.suppress(CourseError):
-            tidied = tidy(
-                [archives.Member(("a.zip",), len(data), data.__bytes__)], "task2", {"solution.py": None}
-            )
+            sent = [archives.Member(("a.zip",), len(data), data.__bytes__)]
+            tidied = tidy(sent, WantedTask("task2", {"solution.py": None}))
             expected = ({}, ["a.zip"]) if tidied.unread else ({"solution.py": b"work " * 20}, [])
             assert (tidied.files, tidied.refused) == expected
 
@@ -359,3 +360,52 @@ def test_one_students_archives_share_their_limits(monkeypatch):
     for suffix, data in (("tgz", packed.getvalue()), ("zip", ignored)):
         entries = [archives.Member((f"{name}.{suffix}",), len(data), data.__bytes__) for name in "ab"]
         assert [each.refusal for each in archives.unpacked(entries)] == ["", "import_too_large"]
+
+
+def members_of(files):
+    return [
+        archives.Member(tuple(name.split("/")), len(data), data.__bytes__) for name, data in files.items()
+    ]
+
+
+@pytest.mark.parametrize(
+    ("task", "sent", "taken"),
+    [
+        ("hw2", {"hw1/solution.py": b"work", "hw2/solution.py": b"stub"}, {"solution.py": b"stub"}),
+        ("hw2", {"HW 1/solution.py": b"old", "mine/solution.py": b"new"}, {"solution.py": b"new"}),
+        (
+            "hw2",
+            {"hw1.zip": zipped({"solution.py": "old"}), "solution.py": b"stub"},
+            {"solution.py": b"stub"},
+        ),
+        ("Task 3", {"Task 3-1.ipynb": b"text"}, {"Task 3.ipynb": b"text"}),
+        ("Task 3", {"task3/solution.py": b"work"}, {"solution.py": b"work"}),
+    ],
+)
+def test_a_syllabus_names_the_tasks_that_an_import_tells_apart(task, sent, taken):
+    wanted = WantedTask(task, {"solution.py": b"stub", f"{task}.ipynb": b"{}"}, ["hw1", "hw2", "Task 3"])
+    files = tidy(members_of(sent), wanted).files
+    assert {name: files[name] for name in wanted.files if name in files} == taken
+
+
+@pytest.mark.parametrize(
+    ("name", "owners"),
+    [
+        ("Red-Bob Ray_12_assignsubmission_file_", ["bob"]),
+        ("Team-101-Cy Wu_13_assignsubmission_file_", ["cy"]),
+        ("Red_7_assignsubmission_file", ["ann"]),
+        ("red_4711_88001_work.zip", ["ann"]),
+        ("Mary-Ann Lee_14_assignsubmission_file_", []),
+        ("Red-Cy Wu_13_assignsubmission_file_", []),
+        ("Team-101", []),
+    ],
+)
+def test_an_lms_names_a_hand_in_after_its_group(name, owners):
+    people = {"ann": "Ann Lee", "bob": "Bob Ray", "cy": "Cy Wu", "101": "Di Ng"}
+    students = [
+        SimpleNamespace(id=each, first_name=whole, last_name="", email="", lms_user_id="")
+        for each, whole in people.items()
+    ]
+    groups = {"Red": ("ann", "bob"), "Team-101": ("cy",)}
+    found = sort_out(members_of({f"{name}/solution.py": b"work"}), students, {}, groups)
+    assert (list(found.files), len(found.unmatched)) == (owners, 1 - len(owners))

@@ -22,7 +22,7 @@ from tilecamp.classroom.grading.unread import CLOSED_FOLDER, graded_files, is_ar
 from tilecamp.classroom.intake.archives import opened
 from tilecamp.classroom.intake.group_hand_ins import one_for_each_group
 from tilecamp.classroom.intake.owners import sort_out
-from tilecamp.classroom.intake.tidying import tidy
+from tilecamp.classroom.intake.tidying import WantedTask, tidy
 from tilecamp.classroom.staff_course import StaffCourse
 from tilecamp.classroom.tasks import Task
 from tilecamp.records.clues import printable
@@ -63,17 +63,14 @@ def import_hand_ins(
         if strangers := {*given.values()} - ids:
             raise CourseError("staff_unknown_student", student=min(strangers))
         require_groups(course, name)
-        found, wanted = (
-            sort_out(entries, students, given, groups_in(course, name)),
-            _graded_files(course, task),
-        )
-        result.unchanged += one_for_each_group(course, name, found, wanted)
+        found, wanted = sort_out(entries, students, given, groups_in(course, name)), _wanted(course, task)
+        result.unchanged += one_for_each_group(course, wanted, found)
         result.left_out |= found.unmatched
         result.lines += [told("import_match_unused", name=each, student=given[each]) for each in found.unused]
         for student, files in found.files.items():
             label, folder = found.labels[student], course.folder("submitted", name, student)
             try:
-                tidied = tidy(files, name, wanted)
+                tidied = tidy(files, wanted)
                 if tidied.refused:
                     tidied.files[NOT_COLLECTED] = _listing(tidied.refused)
                 if time:
@@ -119,10 +116,10 @@ def import_hand_ins(
     return result
 
 
-def _graded_files(course: Course, task: Task) -> dict[str, bytes | None]:
-    """With the released contents of those that students start from."""
+def _wanted(course: Course, task: Task) -> WantedTask:
     release, notebook = course.folder("release", task.name), f"{task.name}.ipynb"
-    return {notebook: (release / notebook).read_bytes(), **graded_files(release, task.plan)}
+    files = {notebook: (release / notebook).read_bytes(), **graded_files(release, task.plan)}
+    return WantedTask(task.name, files, course.task_names())
 
 
 def _listing(refused: list[str]) -> bytes:

@@ -76,7 +76,8 @@ class Roster:
         # A namesake whose Canvas id is known to be another is not this student.
         namesakes = self._by_name.get(plain(name), set()) or self._by_id.get(name.casefold(), set())
         numbered = self._by_id.get(number, set()) if len(number) >= LONG_NUMBER else set()
-        return (numbered & namesakes or numbered | namesakes) - {*self._by_lms_id.values()}
+        students = (numbered & namesakes or numbered | namesakes) - {*self._by_lms_id.values()}
+        return students or self._as_one(set(), self._group(name))
 
     def is_canvas(self, name: str, number: str) -> bool:
         """`hw2-s1024_1_2027_solution.py` has the form of Canvas's names, and none of their meaning."""
@@ -92,6 +93,13 @@ class Roster:
         return title, self._by_name.get(plain(username), set())
 
     def in_moodle(self, name: str) -> set[str]:
+        """A group's hand-in is named `GROUP`, or by older sites `GROUP-STUDENT` for each member."""
+        for at in (at for at, char in enumerate(name) if char == "-"):
+            if senders := self._student_in_moodle(name[at + 1 :]) & self._group(name[:at]):
+                return senders
+        return self._as_one(self._student_in_moodle(name), self._group(name))
+
+    def _student_in_moodle(self, name: str) -> set[str]:
         """All of the name must fit: Li Ming is not the student whose id is `li`. Some sites add the id."""
         # A roster's `张三` is Moodle's `三 张`, and the site decides which name comes first.
         words = name.split()
@@ -123,9 +131,16 @@ class Roster:
 
     def owners(self, text: str) -> set[str]:
         """Those that the text names. One member stands for a group, named as such or by its members."""
-        if students := self.named(text):
-            return {min(students)} if students <= self.members(min(students)) else students
-        return {each[0] for name, each in self._groups.items() if plain(name) == plain(text)}
+        return self._as_one(self.named(text), self._group(text))
+
+    def _group(self, text: str) -> set[str]:
+        """The members of the group that has this name."""
+        return {each for name, group in self._groups.items() if plain(name) == plain(text) for each in group}
+
+    def _as_one(self, named: set[str], group: set[str]) -> set[str]:
+        """One member, if all of these work together. Otherwise all of them, which is a doubt."""
+        students = named | group
+        return {min(named or group)} if students and students <= self.members(min(students)) else students
 
     def within(self, entries: Sequence[Member]) -> set[str]:
         """Those after whom a folder or an archive among these files is named."""

@@ -2,19 +2,40 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from tilecamp.classroom.authoring.stubs import MISTAKES_FILE
 from tilecamp.classroom.course import CourseError, told
 from tilecamp.classroom.grading.submission import NOT_COLLECTED, SECRET, TIMESTAMP
 from tilecamp.classroom.grading.unread import is_archive, is_work
-from tilecamp.classroom.intake.archives import HAND_IN_BYTES, HAND_IN_FILES, Member, unpacked
+from tilecamp.classroom.intake.archives import HAND_IN_BYTES, HAND_IN_FILES, PACKED, Member, unpacked
+from tilecamp.formats.grids import plain
 
 COPY_MARKS = r"(?:[ _-]*(?:[(（]\d+[)）]|copy|的?副本|(?<=[ -])\d{1,2}))*"
 """What browsers, file managers and Canvas put after a name that is taken."""
 TASK_NAME = re.compile(r"(?<![a-z])task[ _-]?0*(\d+)", re.IGNORECASE)
 Place = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class WantedTask:
+    name: str
+    files: Mapping[str, bytes | None]
+    """Each file that is graded, with its released contents if students start from it."""
+    course: Collection[str] = ()
+    """The names of all of the course's tasks. Several may have an answer of one name."""
+
+    def is_elsewhere(self, place: Place) -> bool:
+        """Whether the last task that a path names is another one."""
+        named = [each for part in place for each in self._tasks_in(part)]
+        return bool(named) and named[-1] not in self._tasks_in(self.name) and self.name not in place
+
+    def _tasks_in(self, part: str) -> list[str]:
+        """An instructor's name for a task may be any word, so it counts only as all of a folder's name."""
+        stem = next((part[: -len(each)] for each in PACKED if part.lower().endswith(each)), part)
+        numbered = [f"task{number}" for number in TASK_NAME.findall(part)]
+        return numbered + [name for name in self.course if plain(name) == plain(stem)]
 
 
 @dataclass
@@ -49,20 +70,15 @@ def _is_written(entry: Member, stub: bytes | None) -> bool:
     return stub is None or entry.size > 2 * len(stub) + 1024 or is_work(entry.read(), stub)
 
 
-def _for_another_task(place: Place, task: str) -> bool:
-    named = [f"task{number}" for part in place for number in TASK_NAME.findall(part)]
-    return bool(named) and task != named[-1] and task not in place
-
-
-def tidy(entries: list[Member], task: str, wanted: Mapping[str, bytes | None]) -> Tidied:
-    """`wanted` maps each file that is graded to its released contents. Raises CourseError for a doubt."""
-    result, everything = Tidied(), unpacked(entries)
+def tidy(entries: list[Member], task: WantedTask) -> Tidied:
+    """Raises CourseError for a doubt."""
+    result, everything, wanted = Tidied(), unpacked(entries), task.files
     refused = [each for each in everything if each.refusal]
-    refused = [each for each in refused if not (each.packed and _for_another_task(each.parts, task))]
+    refused = [each for each in refused if not (each.packed and task.is_elsewhere(each.parts))]
     for entry in refused:
         if entry.refusal == "import_unknown_packing" and not entry.packed:
             raise CourseError("import_damaged", name=entry.name, reason=told(entry.refusal))
-    names = _chosen(result, everything, task, wanted)
+    names = _chosen(result, everything, task)
     # An archive alone makes a hand-in too, so that no export takes it for none.
     if not names and not any(each.packed for each in refused):
         reasons = [f"{each.name}: {told(each.refusal)}" for each in refused[:3]]
@@ -70,7 +86,7 @@ def tidy(entries: list[Member], task: str, wanted: Mapping[str, bytes | None]) -
     _read(result, names, wanted)
     result.refused += [each.name for each in refused]
     result.notes += [f"{each.name}: {told(each.refusal)}" for each in refused]
-    _note_lacking(result, task, wanted, refused)
+    _note_lacking(result, task.name, wanted, refused)
     return result
 
 
@@ -95,26 +111,24 @@ def _note_lacking(
         )
 
 
-def _chosen(
-    result: Tidied, everything: list[Member], task: str, wanted: Mapping[str, bytes | None]
-) -> dict[Member, str]:
+def _chosen(result: Tidied, everything: list[Member], task: WantedTask) -> dict[Member, str]:
     """The files of the task's folder, each with the name to give it. Empty if there is no such folder."""
-    usable = [each for each in everything if not each.refusal and each.parts]
+    usable, wanted = [each for each in everything if not each.refusal and each.parts], task.files
     places: dict[Place, dict[str, list[Member]]] = defaultdict(lambda: defaultdict(list))
     for entry in usable:
-        if (name := _meant(entry.parts[-1], wanted)) and not _for_another_task(entry.parts[-1:], task):
+        if (name := _meant(entry.parts[-1], wanted)) and not task.is_elsewhere(entry.parts[-1:]):
             places[entry.parts[:-1]][name].append(entry)
     # A clone has every task, and one of the whole repository has the masters too.
     masters = {each.parts[:-1] for each in usable if each.parts[-1] == MISTAKES_FILE}
 
     def fits(place: Place) -> bool:
-        return place not in masters and not _for_another_task(place, task)
+        return place not in masters and not task.is_elsewhere(place)
 
     def has_work(place: Place, name: str) -> bool:
         return any(_is_written(each, wanted[name]) for each in places[place].get(name, ()))
 
     unknown = [each for each in usable if fits(each.parts[:-1]) and not _meant(each.parts[-1], wanted)]
-    unknown = [each for each in unknown if not _for_another_task(each.parts[-1:], task)]
+    unknown = [each for each in unknown if not task.is_elsewhere(each.parts[-1:])]
     for name in wanted:
         if not any(has_work(place, name) for place in places if fits(place)):
             written = [each for each in _labelled(unknown, name) if _is_written(each, wanted[name])]
@@ -130,7 +144,7 @@ def _chosen(
 
     def rank(place: Place) -> tuple[int, ...]:
         written = [name for name in places[place] if name.endswith(".py") and has_work(place, name)]
-        return bool(written), task in place, len(written), len(places[place]), -len(place)
+        return bool(written), task.name in place, len(written), len(places[place]), -len(place)
 
     ranks = {place: rank(place) for place in fitting}
     root, *others = sorted(fitting, key=ranks.__getitem__, reverse=True)
