@@ -156,6 +156,8 @@ def test_a_hand_in_in_the_exchange_is_graded_as_it_arrives(course, tmp_path):
         course.nbgrader(*arguments, "--course=tilecamp", f"--Exchange.root={exchange}", cwd=home)
 
     as_student("fetch_assignment", "solo")
+    (home / "solo" / ".tilecamp-progress.json").write_text("{}")
+    as_student("submit", "solo", f"--student={own}")
     (home / "solo" / "solution.py").unlink()
     (home / "solo" / "doctor.log.json").write_text(work("x")["doctor.log.json"])
     with serving(course.root) as server:
@@ -163,6 +165,7 @@ def test_a_hand_in_in_the_exchange_is_graded_as_it_arrives(course, tmp_path):
         for name in (own, own, "cy"):
             as_student("submit", "solo", f"--student={name}")
         until(lambda: "none is left" in server.output and "cy+solo" in server.output)
+        assert "just as solo was handed out" in server.output
         assert server.feedback(own, "solo").total == 2
         assert task_state(server, own, "solo").attempts_used == 1
         assert not course.folder("submitted", "cy", "solo").exists()

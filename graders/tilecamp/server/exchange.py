@@ -11,11 +11,13 @@ from tilecamp.classroom.adapters.exchange import all_inbound, collector_of
 from tilecamp.classroom.adapters.nbgrader import Inbound
 from tilecamp.classroom.collect import account_name, drafted
 from tilecamp.classroom.course import CourseError, told
-from tilecamp.classroom.grading.submission import SECRET, TIMESTAMP
+from tilecamp.classroom.grading.submission import NOT_COLLECTED, SECRET, TIMESTAMP
+from tilecamp.classroom.grading.unread import is_archive
 from tilecamp.files import folder_contents
 from tilecamp.server.context import ServerContext
 from tilecamp.server.refusals import RequestRefused
 from tilecamp.server.served_course import CourseVersion
+from tilecamp.server.slips import require_work
 from tilecamp.server.submitting import accept, receipt_id, require_task
 
 SETTLE_SECONDS = 2
@@ -78,4 +80,7 @@ class ExchangeWatcher:
         with tempfile.TemporaryDirectory(dir=self._context.folder) as scratch:
             files = folder_contents(drafted(self._exchange, entry, Path(scratch, task)))
         del files[TIMESTAMP]
+        # The student hears of no refusal here, so work that may be in what we did not read is taken.
+        if NOT_COLLECTED not in files and not any(is_archive(name, data) for name, data in files.items()):
+            require_work(self._context.staff, task, files)
         accept(self._context, entry.student, task, entry.path.name, files, sent)

@@ -3,11 +3,13 @@
 from collections.abc import Mapping
 from contextlib import suppress
 
-from tilecamp.classroom.grading.submission import written_cells
+from tilecamp.classroom.grading.submission import SECRET, written_cells
 from tilecamp.classroom.staff_course import StaffCourse
 from tilecamp.classroom.tasks import Task
 from tilecamp.files import folder_contents
 from tilecamp.records.errors import UserError
+from tilecamp.records.settings import FILE_NAME
+from tilecamp.server.protocol import is_work
 from tilecamp.server.refusals import RequestRefused
 
 
@@ -21,10 +23,15 @@ def require_work(staff: StaffCourse, name: str, files: Mapping[str, bytes]) -> N
     answers = dict.fromkeys(file for each in task.plan.exercises for file in (each.file, *each.other_files))
     if answers and not files.keys() & {*answers, *(log.file for log in task.plan.logs)}:
         raise RequestRefused(400, "serve_no_answer_file", task=name, files=", ".join(answers))
-    changed = {file for file, data in files.items() if data != released.get(file)}
+    changed = {file for file, data in files.items() if data != released.get(file) and _is_own(file)}
     notebook = f"{name}.ipynb"
     if not changed or (changed == {notebook} and _is_unanswered(task, files[notebook])):
         raise RequestRefused(400, "serve_untouched", task=name)
+
+
+def _is_own(file: str) -> bool:
+    """Not what a check or `nbgrader submit` leaves, nor the course's settings, which a release may change."""
+    return file not in (SECRET, FILE_NAME) and all(map(is_work, file.split("/")))
 
 
 def _is_unanswered(task: Task, notebook: bytes) -> bool:
