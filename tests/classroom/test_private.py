@@ -3,6 +3,7 @@
 import json
 from contextlib import contextmanager
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,8 @@ from own_course import own_course, rebuild
 from support import edited, explained, kinds
 from tilecamp.capture.hand_in import HandIn
 from tilecamp.classroom.authoring.private import cases_file, with_private_withheld
+from tilecamp.classroom.grading.sections import section
+from tilecamp.classroom.tasks import Part
 from tilecamp.cli import main
 from tilecamp.exercises import BLOCKED, EXERCISES
 from tilecamp.exercises.cases import cases_for, input_values, label, scalar_values
@@ -24,6 +27,7 @@ from tilecamp.exercises.syllabus import Syllabus, exercise_in
 from tilecamp.judge.conditions import Conditions
 from tilecamp.judge.sharing import Grader
 from tilecamp.records.errors import UserError
+from tilecamp.records.report import ExerciseResult, Finding, Report, SpeedMark, Wording
 from tilecamp.records.settings import Settings
 
 TASK, NAME, DATA = "extra", "tl_own", "tl_own.cases.json"
@@ -292,3 +296,18 @@ def test_a_student_gets_ready_and_the_grader_goes_by_the_spec(released, tmp_path
     assert "A case that the course keeps private fails." in page
     for secret in (f"N={DRAWN_SIZE}", f"of {DRAWN_SIZE}", "size 7920", "secret_family", "should be"):
         assert secret not in page
+
+
+@pytest.mark.parametrize("for_staff", [False, True])
+def test_only_the_staff_read_the_values_of_a_timed_case_that_fails(tmp_path, for_staff):
+    exercise = master_of(tmp_path)
+    case = label(exercise.benchmark.speed_case)
+    fault = Finding(kind="wrong_values", severity="error", message="6.25", zh=Wording(""), case=case, line=7)
+    speed = SpeedMark(verdict="fail", points=0, max_points=3, findings=(fault,), case=case)
+    result = ExerciseResult(
+        id=NAME, task=TASK, file="", verdict="pass", points=10, max_points=10, speed=speed
+    )
+    report = Report(device=Conditions(Settings()).device, versions={}, exercises=(result,))
+    mark = SimpleNamespace(report=report, same_log={}, like_published={})
+    (shown,) = section(Part(exercise, "speed", 3), mark, for_staff).result.findings
+    assert ("6.25" in shown.message, shown.line) == (for_staff, 7)

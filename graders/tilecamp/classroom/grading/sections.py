@@ -4,13 +4,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from markupsafe import Markup
+from msgspec.structs import replace
 
 from tilecamp.classroom.grading.marks import Mark
 from tilecamp.classroom.grading.withheld import for_student
 from tilecamp.classroom.tasks import Part, Result, Task
 from tilecamp.exercises.spec import Exercise
 from tilecamp.records.clues import clue
-from tilecamp.records.report import ExerciseResult, Finding, Report, Verdict, finding
+from tilecamp.records.report import Finding, Report, Verdict, finding
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,11 @@ class About:
 
 def section(part: Part, mark: Mark, for_staff: bool, looked_at: bool = False) -> Section:
     """Only the staff are told what the work matches. A student hears of it until a TA has `looked_at` it."""
-    result = part.result(mark.report)
-    if isinstance(result, ExerciseResult) and isinstance(part.subject, Exercise) and not for_staff:
-        result = for_student(result, part.subject)
+    report = mark.report
+    if isinstance(exercise := part.subject, Exercise) and not for_staff:
+        own = (for_student(each, exercise) for each in report.exercises if each.id == exercise.id)
+        report = replace(report, exercises=tuple(own))
+    result = part.result(report)
     notes = [] if result else [clue("note_no_result")]
     if others := mark.same_log.get(part.cell):
         if for_staff:

@@ -15,7 +15,11 @@ def for_student(result: ExerciseResult, exercise: Exercise) -> ExerciseResult:
     """Printed text names no case, and may come from a drawn one, so it is left out."""
     if not exercise.private:
         return result
-    return replace(result, findings=findings_for_student(result.findings, exercise), output="")
+    speed = result.speed
+    # An answer that was timed has only our own notes. One that failed the timed case has that case's values.
+    if speed and speed.ratio is None:
+        speed = replace(speed, findings=findings_for_student(speed.findings, exercise))
+    return replace(result, findings=findings_for_student(result.findings, exercise), output="", speed=speed)
 
 
 def findings_for_student(findings: Sequence[Finding], exercise: Exercise) -> tuple[Finding, ...]:
