@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Literal
 
 from tilecamp.classroom.adapters.exchange_folder import DEFAULT_ROOT, outbound_folders, site_exchange
 from tilecamp.classroom.updating import Handout, read_handout
+from tilecamp.exercises.built_in import later_tasks
 from tilecamp.exercises.spec_files import spec_ids
 from tilecamp.exercises.syllabus import Syllabus, newest_syllabus
 from tilecamp.records.errors import UserError
@@ -43,7 +45,8 @@ def _is_a_task(folder: Path) -> bool:
     return has_notebook and (os.path.isfile(folder / FILE_NAME) or bool(spec_ids(folder)))
 
 
-def read_course_folder(root: Path) -> CourseFolder:
+def read_course_folder(root: Path, served: Collection[str] = ()) -> CourseFolder:
+    """`served` has the tasks that the course's server offers."""
     # nbgrader can be set to fetch into a folder that is named after the course.
     folders = task_folders(root) or task_folders(root, "[!.]*/*")
     handout = _handout(root)
@@ -52,13 +55,17 @@ def read_course_folder(root: Path) -> CourseFolder:
         syllabus = newest_syllabus(folders.values()) or Syllabus()
     except UserError as error:
         return CourseFolder(Syllabus(), dict(folders), supply, str(error))
-    if not syllabus.is_own:
-        syllabus = _announced(handout) or syllabus
+    released = {} if syllabus.is_own else _in_exchange(handout)
+    syllabus = _announced(released) or syllabus
     if syllabus.is_own:
         here = {name: root / name for name in syllabus.entries if os.path.isdir(root / name)} | folders
         return CourseFolder(syllabus, {name: here.get(name) for name in syllabus.entries}, supply)
     syllabus = replace(syllabus, folders=tuple(folders.values()))
-    return CourseFolder(syllabus, {name: folders.get(name) for name in (*syllabus.entries, *folders)}, supply)
+    # A class that began with 0.1.0 may never set the later tasks, so its students see each once it is out.
+    in_class = handout.fetches or handout.source or served
+    unset = {each.name for each in later_tasks() if in_class} - {*folders, *released, *served}
+    tasks = {name: folders.get(name) for name in (*syllabus.entries, *folders) if name not in unset}
+    return CourseFolder(syllabus, tasks, supply)
 
 
 def _supply(root: Path, handout: Handout) -> Supply:
@@ -83,12 +90,18 @@ def _handout(root: Path) -> Handout:
     return Handout()
 
 
-def _announced(handout: Handout) -> Syllabus | None:
-    """Until a task is fetched, a course's own syllabus is to be had only from the exchange."""
+def _in_exchange(handout: Handout) -> dict[str, Path]:
+    """The tasks that can be fetched. Which of several courses is the student's shows only when they fetch."""
     with suppress(UserError, OSError):
         if handout.fetches and (exchange := handout.exchange or site_exchange().root):
-            found = [each for each in outbound_folders(Path(exchange)) if task_folders(each)]
-            # Which of several courses is the student's shows only when they fetch.
-            syllabus = newest_syllabus(task_folders(found[0]).values()) if len(found) == 1 else None
-            return syllabus if syllabus and syllabus.is_own else None
+            found = [*filter(None, map(task_folders, outbound_folders(Path(exchange))))]
+            return found[0] if len(found) == 1 else {}
+    return {}
+
+
+def _announced(released: dict[str, Path]) -> Syllabus | None:
+    """Until a task is fetched, a course's own syllabus is to be had only from the exchange."""
+    with suppress(UserError, OSError):
+        syllabus = newest_syllabus(released.values())
+        return syllabus if syllabus and syllabus.is_own else None
     return None

@@ -140,10 +140,15 @@ class Status:
     def _has_server(self) -> bool:
         return bool(self.received and self.received.account)
 
+    def _is_unset(self, task: TaskStatus) -> bool:
+        """Whether it came with tilecamp, and the class's server does not offer it."""
+        served = any(each.server for each in self.tasks)
+        return served and not (task.server or task.handed_in or self.syllabus.is_own)
+
     @property
     def next_task(self) -> TaskStatus | None:
         """One that only needs sending, or else one with an exercise left, or else one that is not ready."""
-        present = [task for task in self.tasks if task.folder]
+        present = [task for task in self.tasks if task.folder and not self._is_unset(task)]
         by_exchange = self.supply == "exchange" and not self._has_server
         unsent = [task for task in present if task.is_to_be_sent and (task.server or by_exchange)]
         unsolved = [task for task in present if task.open_exercise]
@@ -155,6 +160,8 @@ class Status:
             return str(blocked.mistake)
         if not task.folder:
             return say("lab_not_fetched", self.language)
+        if self._is_unset(task):
+            return say("lab_not_set", self.language)
         if task.open_exercise:
             return say("lab_count", self.language, passed=task.passed, count=len(task.exercises))
         if task.handed_in and not task.changed_since:
@@ -177,7 +184,8 @@ class Status:
             )
         if not all(each.folder for each in self.tasks):
             return say(HOW_TO_GET_TASKS[self.supply], self.language)
-        sent = all(each.handed_in and not each.changed_since for each in self.tasks)
+        tasks = (each for each in self.tasks if not self._is_unset(each))
+        sent = all(each.handed_in and not each.changed_since for each in tasks)
         return say("lab_all_handed_in" if sent else "lab_all_done", self.language)
 
 
@@ -194,8 +202,8 @@ def _next_step(task: TaskStatus) -> str:
 
 
 def course_status(root: Path, language: Language, received: Received | None = None) -> Status:
-    course = read_course_folder(root)
     states = {each.name: each for each in received.account.tasks} if received and received.account else {}
+    course = read_course_folder(root, states)
     tasks = [
         _task(root, course, name, folder, language, states.get(name)) for name, folder in course.tasks.items()
     ]

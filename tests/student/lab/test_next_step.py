@@ -10,6 +10,7 @@ from released import assignments
 from support import edited
 from tilecamp.classroom.adapters.exchange_folder import SiteExchange
 from tilecamp.classroom.layout import lay_out_student
+from tilecamp.server.protocol import Account, TaskState
 from tilecamp.student.lab.page import start_page
 from tilecamp.student.lab.readiness import _reflection
 from tilecamp.student.progress import (
@@ -21,6 +22,7 @@ from tilecamp.student.progress import (
     remember_logs,
     snapshot,
 )
+from tilecamp.student.received import Received
 from tilecamp.student.status import course_status
 from tilecamp.student.submissions import work_digest
 
@@ -150,3 +152,22 @@ def test_ready_names_the_cell_of_the_reflection(task):
     assert "Undo Cell Operation" in _reflection(task, "task2").reason.hint
     (task / "task2.ipynb").write_text("{")
     assert _reflection(task, "task2").verdict == "fail"
+
+
+@pytest.mark.parametrize("way", ["source", "exchange"])
+def test_a_class_sees_a_later_task_once_it_is_out(tmp_path, site, way):
+    released = tmp_path / "exchange/gpu/outbound"
+    for name in ("task2", "task13"):
+        shutil.copytree(assignments() / name, released / name)
+    lay_out_student(tmp_path / "mine", **{way: released if way == "source" else tmp_path / "exchange"})
+    assert [each.name for each in course_status(tmp_path / "mine", "en").tasks][-2:] == ["task11", "task13"]
+
+
+def test_a_task_that_the_server_does_not_offer_is_never_the_next(task):
+    shutil.copytree(assignments() / "task12", task.parent / "task12")
+    assert course_status(task.parent, "en").next_task.name == "task12"
+    account = Account(version="", name="ann", tasks=(TaskState(name="task2"), TaskState(name="task14")))
+    status = course_status(task.parent, "en", Received("", account))
+    assert status.next_task.name == "task2"
+    lines = {each.name: status.task_line(each) for each in status.tasks[11:]}
+    assert lines == {"task12": "not set for your class", "task14": "not here"}
