@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from tilecamp.classroom.authoring.built import require_built
 from tilecamp.classroom.course import Course, CourseError, told
 from tilecamp.exercises.needs import settings_for
 from tilecamp.exercises.spec import Exercise, TaskLog
@@ -140,5 +141,10 @@ def read_task(course: Course, name: str, step: str = "release") -> Task:
     except (OSError, ValueError, AttributeError, nbformat.ValidationError) as error:
         key = "class_no_release" if step == "release" else "class_no_source"
         raise CourseError(key, path=path, task=name, reason=error) from None
-    set_points(notebook, plan, course.settings)
+    try:
+        set_points(notebook, plan, course.settings)
+    except CourseError:
+        # The cell may be one that the next build will add.
+        require_built(course, name)
+        raise
     return Task(plan, parts_of(plan, course.settings), notebook)

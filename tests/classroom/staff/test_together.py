@@ -10,6 +10,7 @@ from formgrader_support import Formgrader
 from own_course import own_course, rebuild, write_syllabus
 from served_courses import SYLLABUS, small_course, totals, work
 from support import reference
+from tilecamp.classroom.course import CourseError
 from tilecamp.classroom.staff.classroom import Classroom
 from tilecamp.cli import main
 from tilecamp.exercises import BLOCKED, EXERCISES
@@ -112,3 +113,29 @@ def test_all_feedback_is_released_while_a_task_is_not_laid_out(graded, tmp_path)
     graded.nbgrader("generate_feedback", "task2", "--student=right")
     graded.nbgrader("release_feedback", "*", f"--Exchange.root={exchange}")
     assert len(list(exchange.glob("tilecamp/feedback/*.html"))) == 1
+
+
+def test_a_part_that_leaves_and_comes_back_is_the_whole_groups_again(small):
+    small.hand_in("ada", work("red"), "pairs")
+    small.nbgrader("autograde", "pairs")
+    staff = Classroom(small.root)
+    staff.mark("bo", "pairs", "doctor_log", 1, why="did less", alone=True)
+    assert "undo" not in str(rebuild(small, SYLLABUS.replace("doctor = 2, tl_copy", "tl_copy"), apply=True))
+    assert "bo: the 1 points for doctor_log no longer count" in staff.history(change=2)[0]
+    write_syllabus(small, SYLLABUS)
+    with pytest.raises(CourseError, match="Run `tilecamp build` first"):
+        totals(small, "pairs")
+    rebuild(small, apply=True)
+    with pytest.raises(CourseError, match="was made by `tilecamp build`"):
+        Classroom(small.root).undo(len(staff.history()), why="try")
+    Classroom(small.root).mark("ada", "pairs", "doctor_log", 0.5, why="half of it")
+    assert totals(small, "pairs") == {"ada": 0.5, "bo": 0.5, "cy": 2, "di": None}
+
+
+def test_an_undone_mark_is_flagged_if_it_is_more_than_the_part_is_now_worth(small):
+    small.nbgrader("autograde", "solo")
+    for points in (9, 1):
+        change = Classroom(small.root).mark("cy", "solo", "tl_add", points, why="by hand")
+    rebuild(small, SYLLABUS.replace("tl_add = 10", "tl_add = 4"), apply=True)
+    Classroom(small.root).undo(change, why="it was right")
+    assert [each.flagged for each in Classroom(small.root).totals("solo") if each.cells] == [("tl_add",)]

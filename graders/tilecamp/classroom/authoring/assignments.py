@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
 from tilecamp.classroom.adapters.nbgrader import one_transaction, set_cells, supposing
 from tilecamp.classroom.course import Course, told
 from tilecamp.classroom.grading.gradebook import stored_points
+from tilecamp.classroom.grading.groups import overridden, set_overridden
 from tilecamp.classroom.grading.history import Journal
 from tilecamp.classroom.staff.differences import number
 from tilecamp.classroom.staff.regrading import Regrade, regrade
@@ -115,6 +116,12 @@ class Assignment:
         book.update_or_create_assignment(self.task.name, duedate=self.due)
         set_cells(book, self.task.name, self.task.notebook)
 
+    def end_overrides(self, course: Course) -> None:
+        """Of the cells that go. If one comes back, the group's mark for it must reach every member."""
+        name = self.task.name
+        for student in self.sheets if self.old.keys() - self.new.keys() else ():
+            set_overridden(course, name, student, self.new.keys() & overridden(course, name, student))
+
 
 def enter_all(staff_course: StaffCourse, book: Any, assignments: list[Assignment], gone: list[str]) -> None:
     """In one transaction. `gone` are tasks without hand-ins. The caller holds the tasks' locks."""
@@ -129,6 +136,8 @@ def enter_all(staff_course: StaffCourse, book: Any, assignments: list[Assignment
             for each in assignments:
                 if each.differs:
                     each.enter(book)
+        for each in assignments:
+            each.end_overrides(staff_course.course)
 
 
 def _penalties(
@@ -170,7 +179,9 @@ def regraded(
     moved = {each.task.name: each.due for each in assignments if each.moves and each.sheets}
     for task in (each.task for each in assignments if each.reweighs and each.touches_marks):
         if graded := {*course.students("autograded", task.name)} & {*course.students("submitted", task.name)}:
-            results[task.name] = regrade(
-                staff_course, task, sorted(graded), (), ["changed"], WHY, None, dry_run, moved
+            found = regrade(
+                staff_course, task, sorted(graded), (), ["changed"], WHY, None, dry_run, moved, "build"
             )
+            # A build is taken back by another, so no change is named for `tilecamp undo`.
+            results[task.name] = replace(found, change=None)
     return results

@@ -193,7 +193,9 @@ def _restore(records: TaskRecords, effect: Effect, keys: set[Key]) -> None:
             grade.extra_credit = before.extra_credit[grade.name]
         edited = {GRADING, *((name, grade.name) for name in ("manual", "extra_credit", "flagged"))} & keys
         if edited and grade.name in before.manual and grade.manual_score == before.manual[grade.name]:
-            grade.needs_manual_grade = before.flagged[grade.name]
+            # A build may have lowered the cell's points since.
+            too_high = (grade.manual_score or 0) > grade.max_score
+            grade.needs_manual_grade = before.flagged[grade.name] or too_high
     for name, cell in keys:
         if name == "comments":
             set_comment(sheet, cell, before.comments.get(cell))
@@ -231,6 +233,10 @@ def described(change: Change, touched: list[Effect]) -> str:
             )
             for name, cell in sorted(_touched(change, before, after) - {GRADING})
         ]
+        for cell in sorted(before.auto.keys() - after.auto.keys()):
+            manual = before.manual.get(cell)
+            if points := before.auto[cell] if manual is None else manual:
+                items.append(told("history_cell_goes", cell=cell, points=number(points)))
         if before.late_penalty != after.late_penalty:
             old_points, new_points = (number(each.late_penalty or 0) for each in (before, after))
             items.append(told("history_late", old=old_points, new=new_points))

@@ -18,7 +18,7 @@ from tilecamp.classroom.grading.entering import TaskRecords, other_work
 from tilecamp.classroom.grading.group_grading import once_for_each_group
 from tilecamp.classroom.grading.group_marks import follow_groups
 from tilecamp.classroom.grading.groups import require_groups, with_members
-from tilecamp.classroom.grading.history import Journal, grading_digest
+from tilecamp.classroom.grading.history import Action, Journal, grading_digest
 from tilecamp.classroom.grading.marks import Mark, read_mark
 from tilecamp.classroom.grading.shared_logs import outdated_flags, set_flags
 from tilecamp.classroom.grading.totals import outscored_lines
@@ -193,6 +193,7 @@ def regrade(
     who: str | None,
     dry_run: bool,
     due_dates: Mapping[str, datetime | None] | None = None,
+    action: Action = "regrade",
 ) -> Regrade:
     """A dry run works out late penalties as if the tasks in `due_dates` were due then."""
     name, course, command, result = task.name, staff_course.course, staff_course.command, Regrade(dry_run)
@@ -212,7 +213,7 @@ def regrade(
     chosen = with_members(course, name, students or handed_in)
     with staff_course.gradebook() as book:
         records = staff_course.records(book, task)
-        journal = None if dry_run else Journal(records, "regrade", why, who)
+        journal = None if dry_run else Journal(records, action, why, who)
         if journal:
             with staff_course.lock(name):
                 gradebook.register(book, course, task)
