@@ -7,7 +7,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from support import capture, reference
+from support import capture, edited, judge, reference
 from tilecamp.exercises import EXERCISES, attention_backward, layer_norm
 from tilecamp.exercises.cases import cases_for, input_values, label, scalar_values
 from tilecamp.exercises.results import for_reference
@@ -114,3 +114,13 @@ def test_saved_inputs_are_timed_beside_each_back_end(pool, peer):
     with Cuda(pool, card) as gpu:
         timing = time_case(gpu, ATTENTION, replace(ATTENTION.benchmark, peer=peer), case, program)
     assert timing.max_error < 0.01
+
+
+@pytest.mark.slow
+def test_a_loss_whose_loops_every_thread_repeats_is_over_its_budget(pool):
+    """With no T.Parallel left, each thread holds the whole fragment, so the result is still right."""
+    small = replace(LOSS.listed[0], sizes={"M": 2, "V": 1024}, options={"BLOCK_V": 512}, budget="fused")
+    right, repeated = reference(LOSS.id), edited(reference(LOSS.id), "T.Parallel", "T.serial")
+    assert judge(pool, LOSS.id, right, [small]).verdict == "pass"
+    (found,) = judge(pool, LOSS.id, repeated, [small]).findings
+    assert (found.kind, "operations for each" in found.message) == ("over_budget", True)

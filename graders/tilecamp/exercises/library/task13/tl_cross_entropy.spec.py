@@ -69,7 +69,12 @@ EXERCISE = Exercise(
     groups={"plain": 3, "ignored_rows": 1, "fused": 4, "drawn": 2},
     values={"confident": confident, "padded": padded},
     # Two reads and a write are 1.5 times the least traffic, and a third read makes it 2.
-    budgets={"fused": Budget(launches=1, traffic=1.6, idle=BUSY.idle, blocks=2, registers=REGISTER_BYTES)},
+    # Right answers take 7 to 15 operations. A serial loop over a fragment takes 32 times as many.
+    budgets={
+        "fused": Budget(
+            launches=1, traffic=1.6, idle=BUSY.idle, arithmetic=64, blocks=2, registers=REGISTER_BYTES
+        )
+    },
     benchmark=Benchmark(
         script="benchmark_cross_entropy.py",
         rows=TIMED,

@@ -76,7 +76,7 @@ EXERCISE = Exercise(
     values={"uneven": uneven},
     deterministic=True,
     # The blocks' sums bring one pass to about 1.1. Reading one matrix again adds a third.
-    budgets={"one_pass": Budget(traffic=1.25, idle=BUSY.idle, blocks=2, busiest=0.6)},
+    budgets={"one_pass": Budget(traffic=1.25, idle=BUSY.idle, arithmetic=64, blocks=2, busiest=0.6)},
     benchmark=Benchmark(
         script="benchmark_layer_norm_backward.py",
         rows=TIMED,
