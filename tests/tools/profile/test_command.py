@@ -175,3 +175,10 @@ def test_a_lost_worker_is_one_line(monkeypatch, capsys):
         assert capsys.readouterr().err.splitlines() == [
             "tilecamp: tilecamp could not go on, through no fault of the kernel: a worker died"
         ]
+
+
+def test_a_script_that_gives_up_is_not_told_to_return_a_result(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "early.py").write_text("raise SystemExit(3)\n")
+    assert main(["profile", "early.py"]) == 1
+    assert "The script ended with status 3" in capsys.readouterr().out

@@ -52,9 +52,11 @@ class ToolSession(Session):
             start_script(Path(self.command.file), self.command.arguments)
         except Enough:
             pass
+        except SystemExit as ended:
+            if ended.code and not self.failure:
+                self.failure = clue("script_exited", status=ended.code)
         except BaseException as error:
-            if not isinstance(error, SystemExit) or error.code:
-                self.failure = self.failure or explain(error, self, self.command.file, None)
+            self.failure = self.failure or explain(error, self, self.command.file, None)
         sys.stdout.flush()
 
     def wanted(self, names: Sequence[str]) -> int:
@@ -152,7 +154,7 @@ def _count(request: CountScript) -> Counted:
     session.run()
     failure = session.failure
     # Under pytest, a script that is stopped ends with a status of its own.
-    if session.has_enough and failure and failure.key == "exited":
+    if session.has_enough and failure and failure.key == "script_exited":
         failure = None
     clues = (*session.clues.values(), *([failure] if failure else []))
     finished = failure is None or session.has_enough
