@@ -206,3 +206,20 @@ def test_a_server_that_stops_names_the_hand_ins_that_no_total_has_yet(course):
     with serving(course.root) as server, StaffCourse(course.root).lock("solo"):
         server.submit("cy", work("x"), "solo")
         assert "cy's hand-in for solo has a receipt" in server.stop().stdout
+
+
+def test_a_hand_in_still_counts_when_a_build_has_added_a_part(course):
+    with serving(course.root) as server:
+        first = server.submit("cy", work("a"), "solo")
+        server.submit("cy", work("b"), "solo")
+        server.feedback("cy", "solo")
+        rebuild(course, SYLLABUS.replace("doctor = 2, tl_add = 0", "doctor = 2, tl_add = 1"), apply=True)
+        until(lambda: server.feedback("cy", "solo").max_total == 16)
+        told = server.feedback("cy", "solo")
+        assert {part.cell: part.points for part in told.parts} == {
+            "tl_add": 0,
+            "tl_add_log": 0,
+            "doctor_log": 2,
+        }
+        assert "taken its place" not in " ".join(told.lines["en"])
+        assert [part.points for part in server.feedback("cy", "solo", first.id).parts] == [0, 2]

@@ -6,6 +6,7 @@ that never saw a secret.
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 from typing import Any
@@ -18,6 +19,7 @@ from tilecamp.classroom.grading import gradebook
 from tilecamp.classroom.grading.attempts import best_counts, kept_marks
 from tilecamp.classroom.grading.marks import Mark
 from tilecamp.classroom.grading.policy_words import policy_lines
+from tilecamp.classroom.grading.submission import hand_in_digest
 from tilecamp.classroom.grading.totals import Total, dates, readable_mark, total
 from tilecamp.classroom.tasks import Part, Task
 from tilecamp.exercises.cases import cases_for
@@ -79,7 +81,11 @@ def _feedback(context: ServerContext, student: str, entry: LedgerEntry, book: An
     task = context.staff.task(receipt.task)
     records = context.staff.records(book, task)
     standing, counting = total(records, student), readable_mark(records, student)
-    counts = counting is not None and counting.is_for(mark.hand_in, mark.paper) and not standing.doubt
+    digest = mark.hand_in
+    # A build that adds or drops a part changes which files the digest covers.
+    with suppress(OSError):
+        digest = hand_in_digest(context.course, task.name, student, context.ledger.folder(receipt))
+    counts = counting is not None and counting.is_for(digest, mark.paper) and not standing.doubt
     if counting and counts:
         # The staff may have graded it again since, or marked by hand what the grader could not.
         mark = counting
@@ -89,16 +95,18 @@ def _feedback(context: ServerContext, student: str, entry: LedgerEntry, book: An
     else:
         # Where the best attempt counts, a regrade judges the others again too.
         kept = kept_marks(context.course, task.name, student) if best_counts(context.course) else ()
-        mark = next((each for each in kept if each.is_for(mark.hand_in, mark.paper)), mark)
+        mark = next((each for each in kept if each.is_for(digest, mark.paper)), mark)
     told = _bare(context, student, entry)
     if told.level == "nothing":
         return _with_lines(told)
     told = replace(told, notes=mark.paper.notes)
     # A hand-in that uses no attempt shows no points, or a fault could be provoked to get a free try.
     if told.state == "graded":
+        # An attempt that was replaced has no result for a part that was added since.
+        parts = (part for part in task.counted if counts or part.result(mark.report))
         told = replace(
             told,
-            parts=tuple(_score(part, mark, standing if counts else None) for part in task.counted),
+            parts=tuple(_score(part, mark, standing if counts else None) for part in parts),
             total=standing.points_so_far,
             max_total=standing.max_points,
             notes=(*told.notes, *_log_faults(task, mark)),
