@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import glob
 import os
 import pwd
 import secrets
@@ -40,6 +41,10 @@ def collect(exchange: Any, entries: list[Inbound], unreadable: list[str]) -> boo
     """Whether every hand-in that nbgrader chose is now under submitted/."""
     course, log = Course(exchange.coursedir), exchange.log
     task = course.coursedir.assignment_id
+    if glob.has_magic(task) and task not in course.task_names():
+        # nbgrader would put every task's hand-ins in one folder, with the pattern for its name.
+        log.error(told("collect_one_task", known=", ".join(course.task_names())))
+        return False
     require_groups(course, task)
     for name in unreadable:
         log.warning(told("class_inbound_ignored", name=name))

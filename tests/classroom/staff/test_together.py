@@ -139,3 +139,15 @@ def test_an_undone_mark_is_flagged_if_it_is_more_than_the_part_is_now_worth(smal
     rebuild(small, SYLLABUS.replace("tl_add = 10", "tl_add = 4"), apply=True)
     Classroom(small.root).undo(change, why="it was right")
     assert [each.flagged for each in Classroom(small.root).totals("solo") if each.cells] == [("tl_add",)]
+
+
+def test_work_that_waits_in_the_exchange_keeps_its_task_and_its_files_names(tmp_path):
+    course, inbound = small_course(tmp_path), tmp_path / "exchange/tilecamp/inbound"
+    course.add_config(f"c.Exchange.root = {str(tmp_path / 'exchange')!r}")
+    (inbound / "cy+solo+2030-01-01 00:00:00.000000 UTC+x").mkdir(parents=True)
+    with pytest.raises(CourseError, match="cannot become week2"):
+        rebuild(course, SYLLABUS.replace('"solo"', '"week2"'))
+    with pytest.raises(CourseError, match="the answer to tl_add would move"):
+        rebuild(course, SYLLABUS.replace("{ tl_add = 10", "{ tl_softmax = 3, tl_add = 10"))
+    assert "one task at a time" in course.nbgrader("collect", "*", status=1).stdout
+    assert not list((course.root / "submitted").iterdir())

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from tilecamp.classroom.adapters.exchange import all_inbound, collector_of
 from tilecamp.classroom.adapters.nbgrader import one_transaction, set_cells, supposing
 from tilecamp.classroom.course import Course, told
 from tilecamp.classroom.grading.gradebook import stored_points
@@ -23,11 +24,12 @@ def assignment_in(book: Any, name: str) -> Any:
     return next((each for each in book.assignments if each.name == name), None)
 
 
-def has_hand_ins(course: Course, book: Any, name: str) -> bool:
-    """An extension that was given in advance counts too."""
+def has_hand_ins(staff_course: StaffCourse, book: Any, name: str) -> bool:
+    """Those that wait in the exchange count too, and so does an extension that was given in advance."""
     known = assignment_in(book, name)
-    return bool(known and known.submissions) or any(
-        course.students(step, name) for step in ("submitted", "autograded")
+    collected = any(staff_course.course.students(step, name) for step in ("submitted", "autograded"))
+    return bool(
+        (known and known.submissions) or collected or all_inbound(collector_of(staff_course.command), name)
     )
 
 

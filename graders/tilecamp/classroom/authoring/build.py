@@ -145,7 +145,7 @@ class _Building:
         return path.relative_to(self.course.root) if path.is_relative_to(self.course.root) else path
 
     def _in_use(self, name: str) -> bool:
-        return has_hand_ins(self.course, self.book, name)
+        return has_hand_ins(self.staff_course, self.book, name)
 
     def _refuse_what_cannot_be(self) -> None:
         own = Counter(each.id for plan in self.plans for each in plan.exercises if each.source)
