@@ -83,6 +83,25 @@ COUNTED_ADD = """
             C[at] = A[at] + B[at]
             at += 1
 """
+WHOLE_TILE_SOFTMAX = """
+    with T.Kernel(T.ceildiv(N, BLOCK_N), threads=1) as block:
+        T.annotate_safe_value({A: -T.infinity(T.float32)})
+        tile = T.alloc_fragment((BLOCK_N, BLOCK_M), T.float32)
+        top, total = T.alloc_fragment((BLOCK_N,), T.float32), T.alloc_fragment((BLOCK_N,), T.float32)
+        T.fill(top, -T.infinity(T.float32))
+        T.clear(total)
+        for step in T.serial(T.ceildiv(M, BLOCK_M)):
+            T.copy(A[block * BLOCK_N, step * BLOCK_M], tile)
+            T.reduce_max(tile, top, dim=1, clear=False)
+        for step in T.serial(T.ceildiv(M, BLOCK_M)):
+            for i, j in T.Parallel(BLOCK_N, BLOCK_M):
+                tile[i, j] = T.exp(A[block * BLOCK_N + i, step * BLOCK_M + j] - top[i])
+            T.reduce_sum(tile, total, dim=1, clear=False)
+        for step, i in T.grid(T.ceildiv(M, BLOCK_M), BLOCK_N):
+            for j in T.Parallel(BLOCK_M):
+                row, column = block * BLOCK_N + i, step * BLOCK_M + j
+                B[row, column] = T.exp(A[row, column] - top[i]) / total[i]
+"""
 ONE_PROGRAM_ADD = """
 import ninetoothed
 import torch
@@ -160,6 +179,7 @@ BODIES = {
     "serial embedding": ("tl_embedding_backward_deterministic", SERIAL_EMBEDDING),
     "serial KL": ("tl_kl_backward_deterministic", SERIAL_KL),
     "one thread's online softmax": ("tl_softmax", ONLINE_SOFTMAX),
+    "one thread holds a softmax's tile": ("tl_softmax", WHOLE_TILE_SOFTMAX),
     "one thread counts in a while loop": ("tl_add", COUNTED_ADD),
     "one NineToothed block adds": ("nt_add", ONE_PROGRAM_ADD),
     "one NineToothed block's row maxima": ("nt_row_max", ONE_PROGRAM_ROW_MAX),
