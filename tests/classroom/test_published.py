@@ -80,9 +80,9 @@ def test_one_natural_answer_is_never_flagged():
 
 
 def test_honest_answers_in_other_styles_are_not_flagged():
-    # "padded tokens" calls the reference itself.
+    # The first is the reference with one arrival moved, and the second calls the reference itself.
     flagged = [name for name, (exercise, source) in HONEST.items() if match(exercise, source)]
-    assert flagged == ["padded tokens"]
+    assert flagged == ["a slot given back one step later", "padded tokens"]
     kernels = [*ROOT.glob("tests/corpus/kernels/*.py"), *ROOT.glob("tests/capstone/operators/**/*.py")]
     everything = {path.stem: path.read_text("utf-8") for path in kernels}
     for name in ("tl_softmax", "tl_rms_norm", "nt_gemm", "llama_swiglu", "llama_rope"):
