@@ -69,8 +69,9 @@ def test_a_benchmarks_first_row_needs_no_gpu(pool, task):
     first = replace(exercise.benchmark, rows=exercise.benchmark.rows[:1])
     log, findings = run_benchmark(pool, exercise, first, hand_in(exercise, reference(exercise)), SIMULATOR)
     assert ([row.result for row in log.rows], findings) == (["pass"], [])
-    # An estimate runs on zeros, where attention for one token would see one key of any cache.
-    assert (log.rows[0].estimated_microseconds is None) == (exercise.id == "tl_decode_attention")
+    # An estimate needs the simulator. It runs on zeros, where attention would see one key of any cache.
+    has_none = exercise.id in ("tl_gemm_hopper", "tl_decode_attention")
+    assert (log.rows[0].estimated_microseconds is None) == has_none
     assert log.kernel_hash
 
 
