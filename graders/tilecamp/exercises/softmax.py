@@ -3,7 +3,7 @@
 import numpy as np
 
 from tilecamp.exercises.tolerance import epsilon, summation
-from tilecamp.exercises.values import normal
+from tilecamp.exercises.values import far_below, normal
 from tilecamp.records.dtypes import Array
 
 
@@ -39,4 +39,4 @@ def peaked(generator: np.random.Generator, shape: tuple[int, ...], position: int
     return values
 
 
-VALUES = {"extreme": extreme, "peaked": peaked}
+VALUES = {"extreme": extreme, "peaked": peaked, "far_below": far_below}

@@ -25,6 +25,14 @@ def negative(generator: np.random.Generator, shape: tuple[int, ...], position: i
     return -1000 + 3 * normal(generator, shape, position)
 
 
+def far_below(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
+    """Below -10000 and float16's lowest, which stand in for minus infinity in many a kernel.
+
+    Much lower, and float32 would round a right softmax's exponents by too much to tell it from a wrong one.
+    """
+    return -200_000 + 3 * normal(generator, shape, position)
+
+
 def mixed(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
     """Both signs and six orders of magnitude, with some zeros."""
     spread = normal(generator, shape, position) * 10 ** (6 * generator.random(shape, np.float32) - 3)

@@ -7,7 +7,7 @@ import numpy as np
 from tilecamp.authoring import Array, Benchmark, Budget, Case, Exercise, Operand, tied_indices
 from tilecamp.exercises.cases import at_most
 from tilecamp.exercises.reductions import odd_rows
-from tilecamp.exercises.values import normal
+from tilecamp.exercises.values import far_below, normal
 from tilecamp.exercises.warps import by_shuffles, warps
 
 Results = tuple[Array, Array]
@@ -46,7 +46,7 @@ def case(
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    families = ((9, 64, "negative", 4), (257, 400, "crowded", 2), (900, 1024, "tied", 8))
+    families = ((9, 64, "far_below", 4), (257, 400, "crowded", 2), (900, 1024, "tied", 8))
     shapes = ((odd_rows(generator, low, high), values, count) for low, high, values, count in families)
     return [
         case(shape["N"], shape["M"], int(generator.integers(4, 9)), "drawn", values, count)
@@ -79,7 +79,7 @@ EXERCISE = Exercise(
     draw=draw,
     case_problem=lambda case: at_most("K", "M", case.sizes["K"] <= case.sizes["M"]),
     groups={"largest": 1, "whole_warps": 2, "ragged": 2, "ties": 2, "drawn": 3},
-    values={"tied": tied, "crowded": crowded},
+    values={"tied": tied, "crowded": crowded, "far_below": far_below},
     permits_copies=False,
     budgets=dict.fromkeys(("whole_warps", "ragged", "drawn"), budget),
     benchmark=Benchmark(

@@ -4,6 +4,7 @@ import numpy as np
 
 from tilecamp.authoring import Array, Case, Exercise, Operand, busy, exactly
 from tilecamp.exercises.reductions import odd_rows
+from tilecamp.exercises.values import far_below
 
 
 def row_max(values: Array) -> Array:
@@ -11,7 +12,7 @@ def row_max(values: Array) -> Array:
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    families = ((2, 64, "mixed"), (65, 1000, "negative"), (1025, 3000, "large"))
+    families = ((2, 64, "mixed"), (65, 1000, "far_below"), (1025, 3000, "large"))
     return [Case(odd_rows(generator, low, high), {}, values, group="drawn") for low, high, values in families]
 
 
@@ -31,5 +32,6 @@ EXERCISE = Exercise(
     ),
     draw=draw,
     groups={"whole_tiles": 1, "padding": 2, "drawn": 2},
+    values={"far_below": far_below},
     budgets=dict.fromkeys(("whole_tiles", "drawn"), busy()),
 )

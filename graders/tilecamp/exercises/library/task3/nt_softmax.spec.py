@@ -9,7 +9,7 @@ from tilecamp.exercises.softmax import VALUES, allowed_error, reference
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     families = (
-        (2, 128, "negative"),
+        (2, 128, "far_below"),
         (129, 500, "large"),
         (129, 1000, "mixed"),
         (1025, 2000, "normal"),

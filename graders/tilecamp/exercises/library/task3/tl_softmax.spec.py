@@ -35,7 +35,7 @@ def tl_softmax_budget(case: Case) -> Budget | None:
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     narrow = {"BLOCK_N": 8, "BLOCK_M": 128}
     families = (
-        (2, 128, "negative", narrow),
+        (2, 128, "far_below", narrow),
         (129, 1000, "large", narrow),
         (257, 1500, "negative", TILE),
         (257, 1500, "mixed", TILE),
