@@ -15,7 +15,7 @@ from tilecamp.exercises import softmax
 from tilecamp.exercises.embedding import Lookups, Tile, like_words
 from tilecamp.exercises.spec import Benchmark, Budget, Case, Exercise, Operand, Values
 from tilecamp.exercises.tolerance import epsilon, summation
-from tilecamp.exercises.values import COMMON, normal
+from tilecamp.exercises.values import COMMON, far_below, normal
 from tilecamp.records.dtypes import Array
 
 QUERY, KEY, TARGET_LOGITS = 0, 1, 3
@@ -104,6 +104,7 @@ def draw(tile: Tile, generator: np.random.Generator, full: bool) -> list[Case]:
         ((4, 8), (17, 40), (65, 128), (9, 40), "large"),
         ((130, 150), (2, 4), (2, 16), (20, 60), "negative"),
         ((17, 24), (25, 32), (25, 32), (9, 14), "normal"),
+        ((2, 6), (2, 8), (2, 16), (9, 20), "far_below"),
     )
     return [
         Case(sizes(*(int(generator.integers(*span)) | 1 for span in spans)), tile, values, group="drawn")
@@ -143,6 +144,7 @@ def exercise(way: str, tile: Tile, bands: tuple[tuple[float, float], ...]) -> Ex
         groups={"whole_tiles": 3, "ragged": 2, "unused_keys": 1, "stable": 1, "drawn": 3},
         values={
             **{name: Lookups(_as_targets(family), table=KEY) for name, family in COMMON.items()},
+            "far_below": Lookups(_as_targets(far_below), table=KEY),
             "skewed": Lookups(normal, like_words, KEY),
             "sharp": Lookups(sharp, table=KEY),
         },

@@ -22,9 +22,9 @@ def tied(generator: np.random.Generator, shape: tuple[int, ...]) -> Array:
 
 
 def rising(generator: np.random.Generator, shape: tuple[int, ...]) -> Array:
-    """The very last token wins, and every logit is negative, so that padding with zeros beats it."""
-    logits = around(-20, 1)(generator, shape)
-    logits[-1] = -10
+    """The very last token wins, and every logit is so low that padding with 0 or -10000 beats it."""
+    logits = around(-200_000, 10_000)(generator, shape)
+    logits[-1] = -100_000
     return logits
 
 
