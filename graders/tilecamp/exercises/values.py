@@ -28,7 +28,8 @@ def negative(generator: np.random.Generator, shape: tuple[int, ...], position: i
 def far_below(generator: np.random.Generator, shape: tuple[int, ...], position: int) -> Array:
     """Below -10000 and float16's lowest, which stand in for minus infinity in many a kernel.
 
-    Much lower, and float32 would round a right softmax's exponents by too much to tell it from a wrong one.
+    A softmax's tolerance grows with its scores, and is wide here, so draw `negative` beside this.
+    It overflows float16, and so is not among the common families.
     """
     return -200_000 + 3 * normal(generator, shape, position)
 

@@ -26,7 +26,13 @@ def read_once(case: Case) -> Budget | None:
 
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
-    families = ((2, 128, "far_below"), (257, 1000, "large"), (1025, 1500, "peaked"), (4097, 5000, "mixed"))
+    families = (
+        (2, 128, "negative"),
+        (257, 1000, "large"),
+        (1025, 1500, "peaked"),
+        (4097, 5000, "mixed"),
+        (2, 128, "far_below"),
+    )
     return [
         *(Case(odd_rows(generator, low, high), {}, values, group="drawn") for low, high, values in families),
         Case({**odd_rows(generator, 257, 500), "N": int(generator.integers(33, 80))}, group="drawn"),

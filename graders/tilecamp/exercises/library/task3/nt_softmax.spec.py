@@ -9,11 +9,12 @@ from tilecamp.exercises.softmax import VALUES, allowed_error, reference
 
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     families = (
-        (2, 128, "far_below"),
+        (2, 128, "negative"),
         (129, 500, "large"),
         (129, 1000, "mixed"),
         (1025, 2000, "normal"),
         (1025, 1500, "peaked"),
+        (2, 128, "far_below"),
     )
     return [Case(odd_rows(generator, low, high), {}, values, group="drawn") for low, high, values in families]
 

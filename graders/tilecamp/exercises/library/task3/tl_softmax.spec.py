@@ -35,12 +35,13 @@ def tl_softmax_budget(case: Case) -> Budget | None:
 def draw(generator: np.random.Generator, full: bool) -> list[Case]:
     narrow = {"BLOCK_N": 8, "BLOCK_M": 128}
     families = (
-        (2, 128, "far_below", narrow),
+        (2, 128, "negative", narrow),
         (129, 1000, "large", narrow),
         (257, 1500, "negative", TILE),
         (257, 1500, "mixed", TILE),
         (2000, 5000, "normal", TILE),
         (257, 1000, "peaked", narrow),
+        (2, 100, "far_below", narrow),
     )
     return [
         Case(odd_rows(generator, low, high), tile, values, group="drawn")
