@@ -17,6 +17,8 @@ from tilecamp.capstone.gpu_job import ROUNDS
 from tilecamp.capstone.models import find_llama, random_model
 from tilecamp.capstone.step.result import DecodeRun
 from tilecamp.exercises.llama import DEFAULT_PROMPT
+from tilecamp.gpu.discovery import find_gpu
+from tilecamp.gpu.lock import turn
 from tilecamp.tools.common import shared_pool
 
 MODEL, TOKENS = "random-1b", 64
@@ -32,15 +34,14 @@ def decode(kind: str, weights: str) -> DecodeRun:
 
 @torch.no_grad()
 def compiled_tokens_per_second() -> float:
-    """transformers' model, with the cache, the loop and the graph that the capstone gives stock PyTorch."""
+    """The step that the capstone gives stock PyTorch, compiled whole: its mask and choice of token too."""
     llama = find_llama(MODEL)
     model = random_model(llama.config, "cuda")
     decoder = Decoder(model, llama.encode(DEFAULT_PROMPT), TOKENS)
     tokens = decoder.decode().tokens
     stock = Stock(decoder, tokens)
-    eager = model.forward
-    compiled = torch.compile(eager, dynamic=False, options={"coordinate_descent_tuning": True})
-    model.forward = lambda **given: (compiled if given["input_ids"].shape[1] == 1 else eager)(**given)
+    tuned = {"coordinate_descent_tuning": True}
+    decoder.step = torch.compile(decoder.step, fullgraph=True, dynamic=False, options=tuned)
     step = decoder.recorded_step()
     if not stock.agreement(decoder.decode(tokens, step)).holds:
         raise RuntimeError("the compiled model disagrees with stock PyTorch")
@@ -48,21 +49,26 @@ def compiled_tokens_per_second() -> float:
 
 
 def main() -> int:
+    card = find_gpu()
+    if isinstance(card, str):
+        sys.exit(f"this needs a GPU: {card}")
     sides = [(kind, weights) for weights in TARGETS for kind in ANSWERS]
     shared_pool()
-    # They compile side by side, and take turns on the GPU.
+    # All compile side by side, and take turns on the GPU. The peer tunes by timing, so that is in its turn.
     with ThreadPoolExecutor(len(sides)) as threads:
-        runs = dict(zip(sides, threads.map(lambda side: decode(*side), sides), strict=True))
+        started = threads.map(lambda side: decode(*side), sides)
+        with turn(card.uuid):
+            compiled = compiled_tokens_per_second()
+        print(f"{card.name}: tuned torch.compile decodes {compiled:.0f} tokens/s\n", flush=True)
+        runs = dict(zip(sides, started, strict=True))
     for (kind, weights), run in runs.items():
         print(f"== The {kind} answers, in {weights}\n{run.text(details=True)}\n", flush=True)
     if not all(run.passed for run in runs.values()):
         return 1
     speeds = {side: run.report.speed.tokens_per_second for side, run in runs.items()}
-    compiled = compiled_tokens_per_second()
-    print(f"{'tuned torch.compile':20}{compiled:6.0f} tokens/s")
     missed = set(TARGETS)
     for (kind, weights), run in runs.items():
-        peer, name = (compiled, "it") if weights == "bfloat16" else (speeds[kind, "bfloat16"], "bfloat16")
+        peer, name = (compiled, "that") if weights == "bfloat16" else (speeds[kind, "bfloat16"], "bfloat16")
         ratio, share = speeds[kind, weights] / peer, run.report.gbps / run.report.copy_gbps
         print(
             f"{kind + ', ' + weights:20}{speeds[kind, weights]:6.0f} tokens/s, {ratio:.2f} times {name}",
