@@ -69,7 +69,7 @@ def timed_pair(examiners: list[Examiner], programs: list[Program | Exception]) -
     stock, fast = map(statistics.mean, times)
     spread = max(max(each) / min(each) - 1 for each in times)
     remark = "" if examiners[1].gpu.adopted else "  FELL BACK TO NVCC"
-    remark += "  MISSED 1%" * (fast / stock > 1.01)
+    remark += "  OVER 1%" * (fast / stock > 1.01)
     return f"{exercise.id:38}{stock:10.1f}{fast:10.1f}{fast / stock:8.3f}{spread:8.1%}{remark}"
 
 

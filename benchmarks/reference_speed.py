@@ -162,7 +162,7 @@ def measure(
     results = {exercise.id: {} for exercise in exercises}
     with ExitStack() as stack:
         examiners = [
-            stack.enter_context(Examiner(pool, exercise, hand_in, conditions))
+            stack.enter_context(Examiner(pool, exercise, hand_in, conditions, timed=True))
             for exercise, _, hand_in in answers
         ]
         # Nothing is timed until the compilers are done: a busy host would be late with its launches.

@@ -11,9 +11,9 @@ from support import capture, explained, hand_in, reference, spec
 from tilecamp.exercises.cases import cases_for
 from tilecamp.gpu import driver
 from tilecamp.gpu.builders import build_all
-from tilecamp.gpu.client import QuietCuda
+from tilecamp.gpu.client import BINARIES_JOB, QuietCuda
 from tilecamp.gpu.discovery import DRIVER, Card
-from tilecamp.judge.conditions import conditions_for
+from tilecamp.judge.conditions import Conditions, conditions_for
 from tilecamp.judge.examiner import Examiner
 from tilecamp.judge.scoring import score
 from tilecamp.records.compiled import Binary, CompiledLaunch, Pointer
@@ -96,6 +96,14 @@ def test_the_gpus_worker_loads_binaries_unless_its_driver_is_too_old(pool, tmp_p
             stand_in(tmp_path, version)
             with QuietCuda(own, Card("A card", "sm_90", "0", 1, 1), "tilelang") as gpu:
                 assert gpu.call(Adopt(), program, *frames, seconds=60).value == loaded
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_nvrtc_builds_what_is_checked_and_not_what_is_timed(pool, timed):
+    conditions = Conditions(card=Card("A card", "sm_90", "0", 1, 1))
+    answer = hand_in("tl_add", reference("tl_add"))
+    with Examiner(pool, spec("tl_add"), answer, conditions, timed=timed) as examiner:
+        assert (examiner.gpu.job == BINARIES_JOB) != timed
 
 
 @pytest.mark.gpu

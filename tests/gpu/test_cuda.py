@@ -186,6 +186,14 @@ def test_a_broken_compiler_is_not_a_zero(gpu, monkeypatch, tmp_path):
     assert (result.verdict, result.points) == ("not_graded", None), explained(result)
 
 
+def test_only_the_speed_mark_waits_for_nvcc(gpu, monkeypatch, tmp_path):
+    monkeypatch.setenv("CUDA_HOME", str(tmp_path))
+    with Pool(confined=True) as broken:
+        result = marked(broken, gpu, kernel())
+    assert result.verdict == "pass", explained(result)
+    assert (result.speed.verdict, result.speed.points) == ("not_graded", None), explained(result.speed)
+
+
 @pytest.mark.parametrize("exercise", ["tl_add", "nt_add"])
 def test_no_compiler_runs_during_a_turn_on_the_gpu(pool, exercise, monkeypatch):
     """There it would hold up the class, and its time would count as the kernel's."""

@@ -3,7 +3,7 @@
 What they make goes to the GPU worker of the same hand-in, and is kept nowhere.
 
 nvcc builds the rest, in the GPU's worker: whatever NVRTC or the driver refuses, and kernels with clusters,
-launch attributes or options for the assembler. The capstones and the tools always use nvcc.
+launch attributes or options for the assembler. Timings, the capstones and the tools always use nvcc.
 """
 
 import os

@@ -31,7 +31,7 @@ FAULTS = ("gpu_fault", "gpu_hang", "gpu_failed", "output_limit")
 QUIET_JOB = "tilecamp.gpu.job:checks.{}"
 BINARIES_JOB = QUIET_JOB.format("binaries")
 COMPILER_VARIABLE = "TILECAMP_GPU_COMPILER"
-"""Set to `nvcc`, it has every kernel built in the GPU's worker, by its library's own compiler."""
+"""Set to `nvcc`, it has checks' kernels too built in the GPU's worker, by their library's own compiler."""
 
 
 class Cuda(DeviceClient):
@@ -161,9 +161,11 @@ def _loss(site: Site | None, how: Clue) -> Clue:
 
 
 class QuietCuda(Cuda):
-    def __init__(self, pool: Pool, card: Card, language: KernelLanguage, course_arch: str = "") -> None:
+    def __init__(
+        self, pool: Pool, card: Card, language: KernelLanguage, course_arch: str = "", timed: bool = False
+    ) -> None:
         super().__init__(pool, card, course_arch)
-        self._server, self.job = _worker_for(language)
+        self._server, self.job = _worker_for(language, timed)
         self._language = language
         self.adopted = 0
         """How many launches were compiled apart, and needed no compiler in the GPU's worker."""
@@ -177,11 +179,15 @@ class QuietCuda(Cuda):
         super()._compile(programs)
 
 
-def _worker_for(language: KernelLanguage) -> tuple[str, str]:
-    """The fork server and the job of a QuietCuda."""
-    if os.environ.get(COMPILER_VARIABLE) == "nvcc":
+def _worker_for(language: KernelLanguage, timed: bool = False) -> tuple[str, str]:
+    """The fork server and the job of a QuietCuda.
+
+    What is timed is built by nvcc. NVRTC gives shared memory 64-bit addresses, which slows some kernels.
+    """
+    gives_cubins = language_named(language).gives_cubins
+    if os.environ.get(COMPILER_VARIABLE) == "nvcc" or (timed and gives_cubins):
         return "gpu", QUIET_JOB.format(language)
-    return "torch", BINARIES_JOB if language_named(language).gives_cubins else QUIET_JOB.format(language)
+    return "torch", BINARIES_JOB if gives_cubins else QUIET_JOB.format(language)
 
 
 def start_ahead(pool: Pool, language: KernelLanguage, count: int) -> None:

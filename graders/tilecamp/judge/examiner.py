@@ -59,7 +59,7 @@ class Examiner:
         environment: Mapping[str, str] | None = None,
         timed: bool = False,
     ) -> None:
-        """`timed` says that the cases will be the rows of a benchmark."""
+        """`timed` says that the cases will be the rows of a benchmark, or its speed case."""
         self.room = room_for(exercise, timed)
         self.exercise = exercise
         self.conditions = conditions = conditions.suiting(exercise)
@@ -80,8 +80,9 @@ class Examiner:
         self._inspector = self._open.enter_context(Inspector(pool, exercise.language, arch))
         self._profiler = self._open.enter_context(Profiler(pool, exercise.language, arch))
         self._confirmer = Confirmer(exercise, self._emulator, self.room)
-        card = conditions.card
-        self.gpu = self._open.enter_context(QuietCuda(pool, card, exercise.language, arch)) if card else None
+        self.gpu: QuietCuda | None = None
+        if card := conditions.card:
+            self.gpu = self._open.enter_context(QuietCuda(pool, card, exercise.language, arch, timed))
         self._inspecting = ThreadPoolExecutor(1)
         self._starting = ThreadPoolExecutor(1)
         for thread in (self._inspecting, self._starting):

@@ -127,7 +127,7 @@ class LocalStages:
 
     def time(self, exercise: Exercise, conditions: Conditions, hand_in: HandIn, trial: Trial) -> SpeedMark:
         assert exercise.benchmark
-        with self._device(exercise, conditions) as examiner:
+        with self._device(exercise, conditions, timed=True) as examiner:
             return measure_speed(examiner.gpu, exercise, exercise.benchmark, hand_in, trial)
 
     def whole(self, exercise: Exercise, conditions: Conditions, job: Callable[..., T], *arguments: Any) -> T:
@@ -135,10 +135,10 @@ class LocalStages:
             return job(self._pool, exercise, conditions, *arguments)
 
     @contextmanager
-    def _device(self, exercise: Exercise, conditions: Conditions) -> Iterator[Examiner]:
+    def _device(self, exercise: Exercise, conditions: Conditions, timed: bool = False) -> Iterator[Examiner]:
         with (
             self._slot(exercise, conditions),
-            Examiner(self._pool, exercise, HandIn({}), conditions) as examiner,
+            Examiner(self._pool, exercise, HandIn({}), conditions, timed=timed) as examiner,
         ):
             yield examiner
 
