@@ -1,7 +1,7 @@
 """The reference kernels beside their peers, against the speed that the course aims for. Needs a GPU.
 
 Answers are captured, compiled, timed and checked by the code that gives speed marks. The exit status is 1
-if a target is missed or an answer fails.
+if a target is missed or an answer fails. Checking the results keeps one core busy for minutes.
 """
 
 import argparse
@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from measuring import SOLUTIONS, fast_answer, reference
@@ -33,7 +34,6 @@ from tilecamp.records.settings import Settings
 from tilecamp.sandbox.pool import Pool
 from tilecamp.sandbox.worker import GraderFault
 
-ROUNDS = 3
 COMPILED_TOGETHER = 14
 """Exercises in a batch. Each answer has a worker of its own, which holds GPU memory until it is timed."""
 CHECKED_TOGETHER = 3
@@ -120,12 +120,12 @@ def compile_answer(examiner: Examiner) -> Program | Exception:
     return trial.program
 
 
-def time_beside(examiner: Examiner, program: Program, peer: Peer) -> Speed:
+def time_beside(examiner: Examiner, program: Program, peer: Peer, count: int) -> Speed:
     exercise = examiner.exercise
     function = peer.function or exercise.benchmark.peer
     benchmark = replace(exercise.benchmark, peer=function, compiled=peer.compiled)
     rounds = [
-        time_case(examiner.gpu, exercise, benchmark, benchmark.speed_case, program) for _ in range(ROUNDS)
+        time_case(examiner.gpu, exercise, benchmark, benchmark.speed_case, program) for _ in range(count)
     ]
     ratios = [work_ratio(exercise, peer) * each.peer_microseconds / each.microseconds for each in rounds]
     return Speed(
@@ -136,13 +136,13 @@ def time_beside(examiner: Examiner, program: Program, peer: Peer) -> Speed:
     )
 
 
-def time_answer(examiner: Examiner, program: Program | Exception) -> list[Speed] | str:
+def time_answer(examiner: Examiner, program: Program | Exception, rounds: int) -> list[Speed] | str:
     """The answer's speed beside each of its peers, or why it has none."""
     with examiner:
         try:
             if isinstance(program, Exception):
                 raise program
-            return [time_beside(examiner, program, peer) for peer in peers_of(examiner.exercise)]
+            return [time_beside(examiner, program, peer, rounds) for peer in peers_of(examiner.exercise)]
         except Stop as stop:
             return finding(stop.clue).message
         except GraderFault as fault:
@@ -150,7 +150,7 @@ def time_answer(examiner: Examiner, program: Program | Exception) -> list[Speed]
 
 
 def measure(
-    pool: Pool, conditions: Conditions, exercises: Sequence[Exercise]
+    pool: Pool, conditions: Conditions, exercises: Sequence[Exercise], rounds: int
 ) -> dict[str, dict[str, list[Speed] | str]]:
     """For each exercise, the result of its clear answer and of any fast one."""
     answers = [
@@ -169,7 +169,7 @@ def measure(
         with ThreadPoolExecutor(len(answers)) as threads:
             programs = list(threads.map(compile_answer, examiners))
         with ThreadPoolExecutor(CHECKED_TOGETHER) as threads:
-            timed = threads.map(time_answer, examiners, programs)
+            timed = threads.map(partial(time_answer, rounds=rounds), examiners, programs)
             for (exercise, kind, _), result in zip(answers, timed, strict=True):
                 results[exercise.id][kind] = result
     return results
@@ -226,6 +226,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("ids", nargs="*", metavar="ID", help=f"an exercise with a benchmark, or {CAPSTONE}")
     parser.add_argument("--all", action="store_true", help="every exercise with a benchmark, to set bands")
+    parser.add_argument("--rounds", type=int, default=3, help="the median of this many is shown")
     arguments = parser.parse_args()
     if unknown := [name for name in arguments.ids if name not in (*timed, CAPSTONE)]:
         parser.error(f"nothing to time for {', '.join(unknown)}; choose from {', '.join(timed)}, {CAPSTONE}")
@@ -235,7 +236,7 @@ def main() -> int:
     if conditions.missing_gpu:
         parser.error(f"this needs a GPU: {conditions.missing_gpu}")
     print(conditions.device.name, *(f"{name} {version}" for name, version in versions().items()), sep=", ")
-    print(f"Each cell: our µs / the peer's µs = speed (spread), from {ROUNDS} rounds.")
+    print(f"Each cell: our µs / the peer's µs = speed (spread), from {arguments.rounds} rounds.")
     show_row("peer", "clear answer", "fast answer", "target")
 
     exercises = [EXERCISES[name] for name in dict.fromkeys(names) if name != CAPSTONE]
@@ -243,7 +244,7 @@ def main() -> int:
     with Pool(confined=True) as pool:
         for start in range(0, len(exercises), COMPILED_TOGETHER):
             batch = exercises[start : start + COMPILED_TOGETHER]
-            results = measure(pool, conditions, batch)
+            results = measure(pool, conditions, batch, arguments.rounds)
             good += [show(exercise, results[exercise.id]) for exercise in batch]
     if CAPSTONE in names:
         good.append(show_capstone())

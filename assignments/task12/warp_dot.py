@@ -15,8 +15,8 @@ def tl_warp_dot(A, B, WARPS: int):
     B: T.Tensor((N, M), T.float32)
     C = T.empty((N,), T.float32)
 
-    # Step 1. Give each warp one row. T.get_warp_idx() and T.get_lane_idx() tell a thread where it is.
-    #         每个线程束负责一行。线程可以用 T.get_warp_idx() 和 T.get_lane_idx() 得知自己的位置。
+    # Step 1. Give each warp one row. A thread finds its warp and its lane from T.get_thread_binding().
+    #         每个线程束负责一行。线程可以由 T.get_thread_binding() 算出自己的线程束和 lane。
     # Step 2. Each lane adds up its own share of the products, in a T.alloc_var.
     #         每个 lane 把自己那一份乘积累加到一个 T.alloc_var 里。
     # Step 3. Combine the 32 sums with shuffles. Every lane must take part in each shuffle.

@@ -26,8 +26,8 @@ def top_k(A, K: int, WARPS: int):
     lowest = -T.infinity(T.float32)
 
     with T.Kernel(T.ceildiv(N, WARPS), threads=32 * WARPS) as block:
-        row = block * WARPS + T.get_warp_idx()
-        lane = T.get_lane_idx()
+        thread = T.get_thread_binding()
+        row, lane = block * WARPS + thread // 32, thread % 32
         own = T.alloc_local((SLOTS,), T.float32)
         best = T.alloc_var(T.float32)
         best_column = T.alloc_var(T.int32)

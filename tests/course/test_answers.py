@@ -51,6 +51,17 @@ def test_an_answer_gets_its_verdict(pool, claim):
     assert all(each.lesson and each.zh.lesson for each in errors if each.kind not in taught().untaught)
 
 
+@pytest.mark.slow
+@pytest.mark.thorough
+@pytest.mark.parametrize("name", EXERCISES)
+def test_a_references_compiled_code_is_right_on_its_smallest_cases(pool, name):
+    """A check emulates larger ones. With one block or one trip of a loop, the compiler folds more away."""
+    exercise = EXERCISES[name]
+    for case in sorted(cases_for(exercise, 0), key=volume)[:3]:
+        result = check_exercise(pool, exercise, hand_in(exercise, reference(exercise)), COMPILED, [case])
+        assert (result.verdict, result.compiled) == ("pass", "ran"), explained(result)
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_each_exercise_has_a_constant_and_other_mistakes(task):
     mistakes = read_mistakes(ROOT / "solutions" / task)

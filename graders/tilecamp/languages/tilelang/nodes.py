@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 from tilelang.ir import get_stmt_span
 
 from tilecamp.languages.tilelang import syntax
-from tilecamp.languages.tilelang.ir import dtype_name, is_parallel, moved_as_vectors, tvm
+from tilecamp.languages.tilelang.ir import dtype_name, is_parallel, moved_as_vectors, nodes_in, tvm
 from tilecamp.languages.tilelang.syntax import Body, Buffer, Call, Constant, Expression, Memory, Variable
 from tilecamp.records.clues import Site, Stop, clue
 from tilecamp.records.dtypes import DTYPES
@@ -30,6 +30,8 @@ GRID_AXES = ("blockIdx.x", "blockIdx.y", "blockIdx.z")
 READ, WRITE = 1, 2
 BLOCK_SETTINGS = frozenset({"tl.launch_threads", "safe_value_map", "tl.local_var_init", "reducer_info_v2"})
 NAN_PROPAGATE = "nan_propagate"
+INLINED_CALLS = ("tl.get_", "tirx.shift_", "tirx.bitwise_")
+"""How the calls begin that the compiler puts in place of a name for them."""
 
 # Hints choose how the compiler does a thing, and cannot change what comes out.
 FUNCTION_HINTS = frozenset(
@@ -74,7 +76,7 @@ class _Translator:
         self.allocated: list[Memory] = []
         self.threads: tuple[int, ...] = ()
         self.fixed: set[Variable] = set()
-        """Variables that take one value only, such as the index of a grid of one block."""
+        """Variables that the compiler may fold to a constant, such as the index of a grid of one block."""
         self.tile_loops = 0
         self.thread_variables: list[Any] = []
         self.thread_indices: set[Variable] = set()
@@ -170,10 +172,24 @@ class _Translator:
                 node = length + node
                 index = self.expression(node)
             if not isinstance(index, Constant) and not index.reads and index.variables <= self.fixed:
-                # The compiler folds this to a constant, and guards no constant index.
-                index = self.expression(self.analyzer().simplify(node))
+                folded = self.expression(self.analyzer().simplify(node))
+                index = folded if isinstance(folded, Constant) else index
+            if self.buffer(access.buffer).memory.scope == "global":
+                index.is_unguarded = self.is_unguarded(index, node)
             indices.append(index)
         return tuple(indices)
+
+    def is_unguarded(self, index: Expression, node: Any) -> bool:
+        """The compiler tests an index only if a variable or a load is left in it, once it is simplified.
+
+        A lane's or a warp's number is neither. A name for a shuffle's result stays a variable.
+        """
+        if index.reads or not index.variables:
+            return not index.reads
+        simple = self.analyzer().simplify(node)
+        return not tvm.tirx.analysis.undefined_vars(simple) and all(
+            call.op.name.startswith(INLINED_CALLS) for call in nodes_in(simple, tvm.tirx.Call)
+        )
 
     def analyzer(self) -> Any:
         """TVM's prover, told the range of each index that is in scope."""
@@ -281,9 +297,7 @@ class _Translator:
         elif variable.dtype.startswith("int") and not value.reads:
             self.ranges[node.var] = node.value
             self.bound[variable] = value
-            if value.variables <= self.fixed and not any(
-                name.startswith("get_") for name in value.operations
-            ):
+            if value.variables <= self.fixed:
                 self.fixed.add(variable)
         return (syntax.Let(self.site, value, variable),)
 

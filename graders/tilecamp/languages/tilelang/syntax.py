@@ -76,7 +76,8 @@ class Buffer:
 
 
 class Expression(Node):
-    pass
+    is_unguarded = False
+    """Set on an index of a global buffer that the compiler does not test."""
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
 """Evaluating expressions, and the table through which every operation is found.
 
-The compiler guards a global access on each axis whose index is not a constant. The index of a loop or a grid
-of length one is a constant.
+The compiler guards a global access on each axis whose index has a variable in it. The index of a loop or a
+grid of length one is no variable, and nor is `T.get_lane_idx()` or `T.get_warp_idx()`.
 
 A guarded read past an edge gives zero, or the buffer's safe value. From sm_90, a pipelined copy into shared
 memory may use the TMA unit, which pads with zeros whatever the safe value.
@@ -253,7 +253,7 @@ class Address:
 
 
 def compiler_guards(batch: BlockBatch, buffer: Buffer, index: Expression) -> bool:
-    return buffer.memory.scope == "global" and batch.run.options.guards and not isinstance(index, Constant)
+    return buffer.memory.scope == "global" and batch.run.options.guards and not index.is_unguarded
 
 
 def rounded(batch: BlockBatch, name: str, exact: Array, dtype: str, operands: Sequence[Value]) -> Value:
