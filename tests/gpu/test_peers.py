@@ -1,6 +1,7 @@
 """A benchmark's peer under `torch.compile`."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import pytest
 
@@ -56,3 +57,37 @@ def test_a_compiled_peer_is_timed_in_a_confined_worker(pool):
     with Cuda(pool, card) as gpu:
         timing = time_case(gpu, rope, replace(rope.benchmark, compiled=True), case, program)
     assert len(timing.peer_samples) == len(timing.samples) >= 5
+
+
+def test_the_gpu_waits_longer_until_a_slow_host_is_in_time(monkeypatch):
+    import torch
+
+    from tilecamp.gpu import timing
+
+    waits, needed = [], 5_000_000
+    event = SimpleNamespace(
+        record=lambda: None,
+        synchronize=lambda: None,
+        elapsed_time=lambda end: 1,
+        query=lambda: waits[-1] < needed,
+    )
+    stand_in = SimpleNamespace(
+        Generator=lambda device: None,
+        zeros=lambda *sizes, **options: torch.zeros(1),
+        float32=None,
+        cuda=SimpleNamespace(
+            Event=lambda enable_timing: event,
+            get_device_properties=lambda number: SimpleNamespace(L2_cache_size=1),
+        ),
+    )
+    monkeypatch.setattr(timing, "torch", stand_in)
+    monkeypatch.setattr(timing, "keep_gpu_busy", waits.append)
+    watch = timing.Stopwatch(SimpleNamespace(restore=lambda: None, poison=lambda: None))
+    for _ in range(timing.WARM_UP_RUNS + 2):
+        watch.elapsed([])
+    assert waits[0] < needed <= waits[-2] == waits[-1] < 3 * needed
+
+    needed = float("inf")
+    for _ in range(20):
+        watch.elapsed([])
+    assert waits[-1] == timing.HEAD_START_CYCLES + timing.LONGEST_WAIT_CYCLES

@@ -26,6 +26,8 @@ FEWEST_SAMPLES = 5
 SAMPLING_SECONDS = 10
 HEAD_START_CYCLES = 400_000
 """For each step: the GPU waits while the host queues the run, so that no launch delay is timed."""
+LONGEST_WAIT_CYCLES = 16_000_000
+"""The most that is added to that for a host that is late, as with a compiled peer on a busy machine."""
 
 Actions = Sequence[Callable[[], object]]
 
@@ -38,6 +40,7 @@ class Stopwatch:
         saved: Callable[[Sequence[Any]], Sequence[Any]] = lambda inputs: (),
     ) -> None:
         self._saved = saved
+        self._added_cycles = 0
         self._loaded = loaded
         self._bounds = bounds or {}
         self._generator = torch.Generator("cuda")
@@ -70,11 +73,14 @@ class Stopwatch:
         # Reading, unlike writing, leaves no dirty lines for the timed run to write back.
         self._flush.sum()
         start, end = torch.cuda.Event(enable_timing=True), torch.cuda.Event(enable_timing=True)
-        keep_gpu_busy(HEAD_START_CYCLES * (len(actions) + 1))
+        keep_gpu_busy(HEAD_START_CYCLES * (len(actions) + 1) + self._added_cycles)
         start.record()
         for action in actions:
             action()
         end.record()
+        if start.query():
+            # This run is not made again, since a kernel could remember its result. The next waits longer.
+            self._added_cycles = min(2 * self._added_cycles + HEAD_START_CYCLES, LONGEST_WAIT_CYCLES)
         end.synchronize()
         return float(start.elapsed_time(end)) * 1000
 
