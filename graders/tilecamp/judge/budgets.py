@@ -6,7 +6,7 @@ from tilecamp.exercises.cases import budget_of
 from tilecamp.exercises.spec import Case, Exercise
 from tilecamp.judge.case_data import case_data
 from tilecamp.judge.spending import Spending
-from tilecamp.judge.trial import Replayer, Trial, verdict_of
+from tilecamp.judge.trial import Replayer, Trial, is_race, verdict_of
 from tilecamp.records.clues import Clue, clue
 from tilecamp.records.program import Launch, Program
 from tilecamp.simulator.client import Inspector
@@ -64,7 +64,9 @@ def overspent(
             if budget.waivable and (emulator is None or is_missing):
                 return []
         if not counted.finished:
-            found = [clue("budget_uncounted", next((seen.site for seen in counted.clues), None))]
+            # A GPU can pass a race by luck, which the count then meets.
+            site = next((seen.site for seen in counted.clues), None)
+            found = [*filter(is_race, counted.clues)] or [clue("budget_uncounted", site)]
         else:
             found = [
                 clue("budget_in_doubt", seen.site) if counted.emulated and seen.key in INFLATED else seen

@@ -13,7 +13,7 @@ from tilecamp.judge.compare import Comparison
 from tilecamp.judge.emulated_cases import chosen_trials
 from tilecamp.judge.patterns import element_values, naming
 from tilecamp.judge.room import tolerated
-from tilecamp.judge.trial import Trial, severity, verdict_of
+from tilecamp.judge.trial import Trial, is_race, severity, verdict_of
 from tilecamp.messages import catalogue
 from tilecamp.records.clues import Clue, Site, clue
 from tilecamp.records.program import Program
@@ -96,6 +96,25 @@ class Confirmer:
             found.append(self._confirm(waiting[0], limits.EMULATED_CANDIDATES if first else 1))
             if not found[-1].fits:
                 left = [trial for trial in left if trial is not waiting[0]]
+
+    def before_gpu(self, trials: Sequence[Trial]) -> list[Confirmation]:
+        """A race can pass on hardware by luck. Run one simulated case, and all that the simulator gave up."""
+        alive = [trial for trial in trials if verdict_of(trial.clues) != "fail"]
+        simulated = [trial for trial in trials if trial.compared] if len(alive) == len(trials) else []
+        given_up = [trial for trial in alive if any(seen.key == "not_emulated" for seen in trial.clues)]
+        return [*self.sample(simulated, 1), *(self._confirm(trial, 1) for trial in given_up)]
+
+    def after_gpu(self, emulated: Sequence[Confirmation]) -> None:
+        """Only a race overrules the GPU. Any other fault is added if the GPU failed that case too."""
+        for found in emulated:
+            if not found.faults or not (any(map(is_race, found.faults)) or found.trial.verdict == "fail"):
+                continue
+            if found.was_simulated:
+                self.explain(found)
+            elif any(_is_refusal(seen) or seen.key == "compiled_differs" for seen in found.faults):
+                # These name no cause that the GPU's own finding lacks.
+                continue
+            found.trial.clues[:0] = found.faults
 
     def explain(self, found: Confirmation) -> None:
         """Add the cause to its faults. A suspect is blamed only if the result is right without it."""

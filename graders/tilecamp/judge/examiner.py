@@ -19,7 +19,7 @@ from tilecamp.gpu.client import Cuda, QuietCuda
 from tilecamp.judge.budgets import Budgets
 from tilecamp.judge.causes import explain_wrong_result
 from tilecamp.judge.conditions import Conditions
-from tilecamp.judge.confirming import Confirmation, Confirmer, not_run
+from tilecamp.judge.confirming import Confirmer, not_run
 from tilecamp.judge.emulated_cases import chosen_trials
 from tilecamp.judge.locating import locate_refusal
 from tilecamp.judge.preparing import prepare_while_importing
@@ -28,7 +28,6 @@ from tilecamp.judge.remembered import Remembered
 from tilecamp.judge.room import room_for, tolerated
 from tilecamp.judge.trial import Replayer, Trial, check_signature, severity, verdict_of
 from tilecamp.languages.interface import language_named
-from tilecamp.messages import catalogue
 from tilecamp.records.clues import Clue, clue
 from tilecamp.records.program import Program
 from tilecamp.records.report import CompiledState
@@ -178,10 +177,11 @@ class Examiner:
         self.compiled = ""
         run = {number: trial for number, trial in trials.items() if not is_put_off(trial)}
         if self.gpu and gpu_started:
-            emulated = self._emulate_beside_gpu(list(trials.values()))
+            wanted = self.conditions.compiled and not self._timed
+            emulated = self._confirmer.before_gpu(list(trials.values())) if wanted else []
             gpu_started.result()
             self._replay_on_gpu(self.gpu, [trials[number] for number in by_size])
-            self._add_beside_gpu(emulated)
+            self._confirmer.after_gpu(emulated)
         elif run and not self._timed and all(trial.verdict == "pass" for trial in run.values()):
             self.compiled = self._count_and_confirm(run, budgets, refusals.keys() & run.keys(), awaited)
         for trial in trials.values():
@@ -326,23 +326,6 @@ class Examiner:
                 rest[number] = self._inspecting.submit(self._refusals, program)
         return rest
 
-    def _emulate_beside_gpu(self, trials: Sequence[Trial]) -> list[Confirmation]:
-        """One case, while the GPU's worker starts. A race can pass on hardware by luck."""
-        ran = [trial for trial in trials if trial.compared or _has_gap(trial)]
-        failed = any(verdict_of(trial.clues) == "fail" for trial in trials)
-        wanted = self.conditions.compiled and not self._timed and not failed
-        return self._confirmer.sample(ran, 1) if wanted else []
-
-    def _add_beside_gpu(self, emulated: Sequence[Confirmation]) -> None:
-        """Only a race overrules the GPU. Any other fault is added if the GPU failed that case too."""
-        for found in emulated:
-            raced = any(catalogue()[seen.key].kind == "race" for seen in found.faults)
-            if not found.was_simulated:
-                found.trial.clues[:0] = found.faults if raced else []
-            elif found.faults and (raced or found.trial.verdict == "fail"):
-                self._confirmer.explain(found)
-                found.trial.clues[:0] = found.faults
-
     def _replay_on_gpu(self, gpu: Cuda, trials: Sequence[Trial]) -> None:
         alive: list[tuple[Trial, Program]] = [
             (trial, trial.program) for trial in trials if trial.program and verdict_of(trial.clues) != "fail"
@@ -354,10 +337,6 @@ class Examiner:
             trial.compared = False
             found = Replayer(self.exercise, trial, program).run(gpu, every_candidate=True)
             trial.clues += [gpu.excused(seen, self.room) for seen in found]
-
-
-def _has_gap(trial: Trial) -> bool:
-    return any(seen.key == "not_emulated" for seen in trial.clues)
 
 
 def _numbers(trials: Mapping[int, Trial], some: Sequence[Trial]) -> list[int]:

@@ -26,6 +26,10 @@ def severity(seen: Clue) -> Severity:
     return catalogue()[seen.key].severity
 
 
+def is_race(seen: Clue) -> bool:
+    return catalogue()[seen.key].kind == "race"
+
+
 def verdict_of(clues: Iterable[Clue]) -> Verdict:
     found = {"not_implemented" if seen.key == "not_implemented" else severity(seen) for seen in clues}
     if "not_implemented" in found:
