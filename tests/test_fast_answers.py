@@ -87,3 +87,11 @@ def test_a_fast_answer_of_the_decoding_step_passes_with_its_compiled_code(pool, 
     hand_in = read_hand_in(ANSWERS[0].parent / "decoding")
     result = check_exercise(pool, exercise, hand_in, Conditions(Settings(), compiled=True))
     assert (result.verdict, result.findings, result.compiled) == ("pass", (), "ran")
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("exercise", of_task("task15"), ids=lambda exercise: exercise.id)
+def test_a_fast_answer_of_the_decoding_step_passes_on_a_gpu(pool, exercise):
+    hand_in = read_hand_in(ANSWERS[0].parent / "decoding")
+    result = check_exercise(pool, exercise, hand_in, conditions_for(Settings(), "cuda"))
+    assert (result.verdict, result.findings) == ("pass", ())
