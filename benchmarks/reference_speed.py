@@ -52,7 +52,7 @@ class Peer:
 
 
 COMPILED = Peer("torch.compile", compiled=True)
-"""For every row but those of a lone matrix product or attention, where it only calls the row's library."""
+"""For every row but a product of two matrices or an attention, where it only calls the row's library."""
 MEMORY_BOUND = (Peer("copy", 0.92, clone), Peer("PyTorch", 1.0), COMPILED)
 TARGETS = {
     **dict.fromkeys(("tl_softmax", "tl_rms_norm", "tl_transpose", "tl_swiglu", "tl_rope"), MEMORY_BOUND),
@@ -65,11 +65,11 @@ TARGETS = {
     "tl_embedding_backward_deterministic": (Peer("index_add_", 1.5), COMPILED),
     "tr_softmax": (Peer("copy", None, clone), Peer("PyTorch"), COMPILED),
     "tr_gemm": (Peer("cuBLAS"),),
-    "tl_warp_top_k": (Peer("topk"),),
+    "tl_warp_top_k": (Peer("topk"), COMPILED),
     "tl_layer_norm_backward": (replace(COMPILED, target=1.0),),
     "tl_cross_entropy": (replace(COMPILED, target=1.0),),
     "tl_attention_backward": (Peer("flash", 1.3), Peer("cuDNN", None, attention_backward.cudnn)),
-    "tl_gemv": (Peer("cuBLAS", 1.1),),
+    "tl_gemv": (Peer("cuBLAS", 1.1), COMPILED),
     "tl_decode_attention": (
         Peer("flash", 1.0),
         Peer("cuDNN", 1.0, decoding_stock.cudnn),
