@@ -10,7 +10,7 @@ from tilecamp.judge.case_data import case_data
 from tilecamp.judge.compare import WrongElements
 from tilecamp.judge.patterns import diagnose, naming
 from tilecamp.judge.repeats import bits_differ, order_clue
-from tilecamp.messages import Severity, catalogue
+from tilecamp.messages import Severity, catalogue, kind_of
 from tilecamp.records.clues import Clue, Site, clue
 from tilecamp.records.dtypes import Array
 from tilecamp.records.outcome import Outcome
@@ -27,7 +27,7 @@ def severity(seen: Clue) -> Severity:
 
 
 def is_race(seen: Clue) -> bool:
-    return catalogue()[seen.key].kind == "race"
+    return kind_of(seen.key) == "race"
 
 
 def verdict_of(clues: Iterable[Clue]) -> Verdict:

@@ -8,8 +8,7 @@ import numpy as np
 from tilecamp.exercises.tolerance import epsilon
 from tilecamp.formats.tensor_files import chunks
 from tilecamp.gpu.client import Cuda
-from tilecamp.judge.trial import severity
-from tilecamp.messages import catalogue
+from tilecamp.judge.trial import is_race, severity
 from tilecamp.records.base import Record
 from tilecamp.records.clues import Clue, Stop
 from tilecamp.records.dtypes import Array, bits, is_float
@@ -67,7 +66,7 @@ def _distance(ones: Sequence[Array], others: Sequence[Array]) -> tuple[int, int]
 
 
 def _races(clues: Sequence[Clue]) -> bool:
-    return any((catalogue()[seen.key].kind or seen.key) == "race" for seen in clues)
+    return any(map(is_race, clues))
 
 
 def check_sync(

@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from tilecamp.messages import catalogue
+from tilecamp.messages import kind_of
 from tilecamp.records.clues import Clue, Site
 from tilecamp.records.counts import WARP
 from tilecamp.records.dtypes import DTYPES, Array
@@ -120,7 +120,7 @@ class TraceLog(Observer):
                 Tensor(name, view, np.flatnonzero(_marks(storage, view) == 0))
                 for name, (view, storage) in self._tensors.items()
             )
-            races = tuple(seen.site for seen in self.machine.clues if catalogue()[seen.key].kind == "race")
+            races = tuple(seen.site for seen in self.machine.clues if kind_of(seen.key) == "race")
             self.launches.append(TracedLaunch(self._kernel, self._grid, self._candidate, tensors, races))
         self.begin(self.machine, self._candidate)
 
