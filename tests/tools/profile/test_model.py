@@ -5,6 +5,7 @@ import json
 from dataclasses import replace
 
 import msgspec
+import numpy as np
 import pytest
 
 from support import ROOT, SIMULATOR, edited, hand_in, reference
@@ -72,8 +73,13 @@ def test_an_estimate_stays_under_the_roofs_of_its_gpu(validate, arch):
 
 def test_the_published_errors_and_gpus_are_the_models(validate):
     page = (ROOT / "docs" / "cost-model.md").read_text(encoding="utf-8")
-    for fitted in (True, False):
-        assert validate.table(validate.measured_pairs(fitted)) in page
+    assert validate.table(validate.measured_pairs(fitted=False)) in page
+    fitted = validate.measured_pairs(fitted=True)
+    errors = validate.factors(fitted)
+    rank = min(map(validate.rank_correlation, validate.by_family(fitted).values()))
+    assert f"On the {len(fitted)} pairs" in page
+    assert f"the median factor is {np.median(errors):.2f} and the worst {errors.max():.2f}" in page
+    assert f"rank correlation is only {rank:.2f}" in page
     for arch, gpu in GPUS.items():
         figures = f"{gpu.shared_bytes // 1024} | {gpu.peak_gbps} | {gpu.tensor_teraflops}"
         assert f"| `{arch}` | {gpu.card} | {figures} |" in page
